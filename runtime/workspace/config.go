@@ -1,0 +1,49 @@
+package workspace
+
+import (
+	"errors"
+	"time"
+)
+
+// Config is the content of workspace.yaml.
+type Config struct {
+	// Environment names where this workspace runs. "production" forbids audit.level: detailed.
+	Environment string                `yaml:"environment"`
+	Credentials map[string]Credential `yaml:"credentials"`
+	Storage     Storage               `yaml:"storage"`
+	Audit       Audit                 `yaml:"audit"`
+	Forward     []Forward             `yaml:"forward"`
+	// StaleAfter is how long an open run may be silent before it counts as stale.
+	StaleAfter time.Duration `yaml:"stale_after"`
+}
+
+// DefaultConfig returns the configuration of a workspace with no workspace.yaml.
+func DefaultConfig() Config {
+	return Config{StaleAfter: 10 * time.Minute}
+}
+
+// Validate reports every mistake in the configuration, each with its key.
+func (c *Config) Validate() error {
+	var errs []error
+	if c.StaleAfter <= 0 {
+		errs = append(errs, errors.New("stale_after must be positive, such as 10m"))
+	}
+	return errors.Join(append(errs,
+		c.validateCredentials(),
+		c.validateAudit(),
+		c.validateForward(),
+	)...)
+}
+
+// Storage says where the log is kept.
+type Storage struct {
+	Audit Provider `yaml:"audit"`
+}
+
+// Provider chooses an implementation and configures it.
+type Provider struct {
+	Provider string `yaml:"provider"`
+	// ProviderID names the implementation when Provider is "plugin".
+	ProviderID string `yaml:"provider_id"`
+	Config     Block  `yaml:"config"`
+}

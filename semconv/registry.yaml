@@ -1,0 +1,143 @@
+# The one source of event and attribute names. After a change: go generate ./semconv
+
+attributes:
+  - {go: EventID, key: swarmkit.event.id, type: string, where: event, brief: "The event's UUID."}
+  - {go: EventSeq, key: swarmkit.event.seq, type: int, where: event, brief: "`seq`: the event's number on its bus."}
+  - {go: EventPayload, key: swarmkit.event.payload, type: string, where: event, brief: "`payload` without the envelope, as JSON text."}
+  - {go: AuditLevel, key: swarmkit.audit.level, type: string, where: envelope, brief: "The redaction level the sender has applied."}
+  - {go: RunID, key: swarmkit.run.id, type: string, where: envelope, brief: "`run_id`."}
+  - {go: AgentID, key: swarmkit.agent.id, type: string, where: envelope, brief: "`agent_id`."}
+  - {go: RequestID, key: swarmkit.request.id, type: string, where: envelope, brief: "`request_id`."}
+  - {go: TraceID, key: swarmkit.trace.id, type: string, where: envelope, brief: "`trace_id`, as the producer wrote it."}
+  - {go: SessionID, key: swarmkit.session.id, type: string, where: envelope, brief: "`session_id`."}
+  - {go: ParentAgentID, key: swarmkit.parent_agent.id, type: string, where: envelope, brief: "`parent_agent_id`."}
+  - {go: RunKind, key: swarmkit.run.kind, type: string, where: envelope, brief: "`run_kind`."}
+  - {go: ExecutionMode, key: swarmkit.execution_mode, type: string, where: envelope, brief: "`execution_mode`."}
+  - {go: Phase, key: swarmkit.phase, type: string, where: envelope, brief: "`phase`."}
+  - {go: ScopeID, key: swarmkit.scope.id, type: string, where: envelope, brief: "`scope_id`."}
+  - {go: ParentRunID, key: swarmkit.parent_run.id, type: string, where: envelope, brief: "The run that started this one, when known."}
+  - {go: ParentSpanID, key: swarmkit.parent_span.id, type: string, where: envelope, brief: "The parent of the event's span, as 16 hex digits, when known."}
+  - {go: ScopeKind, key: swarmkit.scope.kind, type: string, where: span, brief: "Which kind of scope the span is."}
+  - {go: Status, key: swarmkit.status, type: string, where: span, brief: "How the scope ended."}
+  - {go: StopReason, key: swarmkit.stop_reason, type: string, where: span, brief: "Why a run ended."}
+  - {go: Verdict, key: swarmkit.verdict, type: string, where: span, brief: "A decision skill's verdict."}
+  - {go: Decision, key: swarmkit.decision, type: string, where: span, brief: "What policy or a person decided about the action."}
+  - {go: CostUSD, key: swarmkit.cost.usd, type: double, where: span, brief: "What a model call cost. Absent when unpriced."}
+  - {go: DeltasOmitted, key: swarmkit.deltas.omitted, type: int, where: span, brief: "Stream deltas that are in the log but not on the span."}
+  - {go: Continues, key: swarmkit.continues, type: string, where: span, brief: "The span whose late events this one carries."}
+  - {go: Cut, key: swarmkit.cut, type: string, where: span, brief: "What was cut to fit a back end. The log has it whole."}
+  - {go: OperationName, key: gen_ai.operation.name, type: string, where: span, brief: "`invoke_agent`, `chat`, `execute_tool` or `invoke_workflow`."}
+  - {go: AgentName, key: gen_ai.agent.name, type: string, where: span, brief: "The agent."}
+  - {go: ConversationID, key: gen_ai.conversation.id, type: string, where: span, brief: "The session."}
+  - {go: ProviderName, key: gen_ai.provider.name, type: string, where: span, brief: "The model's provider, when known."}
+  - {go: RequestModel, key: gen_ai.request.model, type: string, where: span, brief: "The model that was asked for."}
+  - {go: ResponseModel, key: gen_ai.response.model, type: string, where: span, brief: "The model that answered."}
+  - {go: InputTokens, key: gen_ai.usage.input_tokens, type: int, where: span, brief: "Input tokens, cached ones included."}
+  - {go: OutputTokens, key: gen_ai.usage.output_tokens, type: int, where: span, brief: "Output tokens, reasoning included."}
+  - {go: CacheReadTokens, key: gen_ai.usage.cache_read.input_tokens, type: int, where: span, brief: "The part of the input read from a cache."}
+  - {go: CacheWriteTokens, key: gen_ai.usage.cache_creation.input_tokens, type: int, where: span, brief: "The part of the input written to a cache."}
+  - {go: ReasoningTokens, key: gen_ai.usage.reasoning.output_tokens, type: int, where: span, brief: "The part of the output spent on reasoning."}
+  - {go: ToolName, key: gen_ai.tool.name, type: string, where: span, brief: "The tool or skill."}
+  - {go: ToolCallID, key: gen_ai.tool.call.id, type: string, where: span, brief: "The model's id for the call."}
+  - {go: WorkflowName, key: gen_ai.workflow.name, type: string, where: span, brief: "The workflow."}
+  - {go: ErrorType, key: error.type, type: string, where: span, brief: "The error's code, on a scope that failed."}
+  - {go: ServiceName, key: service.name, type: string, where: resource, brief: "The sender."}
+  - {go: Environment, key: deployment.environment.name, type: string, where: resource, brief: "Where the sender runs."}
+
+# Facts on any event, listed or not.
+common_facts: >-
+  iteration correlation_id attempt source_component node_id workflow_id
+  parent_event_id agent_role parent_context skill_id skill_category verdict reasoning confidence
+  model_provider model_name tokens_in tokens_out cost_usd duration_ms policy_decision policy_reason error
+  status error_code error_message tool_call_id tool_name
+
+# scope: the kind of span the event belongs to; none means the innermost open one.
+# role: opens, closes or delta.
+events:
+  - {name: session.start, scope: run, role: opens, brief: An execution of a run begins., facts: model api_mode stream max_iterations max_tool_calls stream_reasoning_enabled}
+  - {name: session.end, scope: run, role: closes, brief: The execution ends., facts: status stop_reason duration_ms error_code error_message warnings}
+  - {name: run_started, scope: run, role: opens, brief: A topology starts; frames the same execution as `session.start`., facts: topology_id trigger_source, inputs: inputs}
+  - {name: run_ended, scope: run, role: closes, brief: A topology ends; frames the same execution as `session.end`., facts: status stop_reason total_cost_usd duration_ms exit_code, outputs: outputs}
+  - {name: loop.iteration.start, scope: turn, role: opens, brief: A turn begins., facts: iteration message_count tool_calls_used token_estimate_before}
+  - {name: loop.iteration.end, scope: turn, role: closes, brief: The turn ends., facts: tool_calls_in_iteration tool_call_names tool_failures token_estimate_after}
+  - {name: loop.cancelled, scope: run, brief: The run saw a cancellation., facts: reason}
+  - {name: loop.error, scope: run, brief: An error ended the loop., facts: error_code error_message}
+  - {name: loop.budget.exceeded, scope: run, brief: A budget of the run is spent., facts: budget limit used}
+  - {name: planning.start, scope: plan, role: opens, brief: Planning begins., facts: has_existing_plan}
+  - {name: planning.input.prepared, scope: plan, brief: The planner's input is ready., facts: message_count, inputs: task_preview}
+  - {name: planning.end, scope: plan, role: closes, brief: A plan exists., facts: plan_id plan_created plan_step_count, outputs: raw_plan_preview raw_plan steps}
+  - {name: planning.failed, scope: plan, role: closes, brief: Planning failed., facts: error_code error_message}
+  - {name: llm.request.prepared, scope: model, brief: A request is ready to send., facts: message_count system_chars tool_count tool_names, inputs: input_preview}
+  - {name: llm.call.start, scope: model, role: opens, brief: A model call begins., facts: model model_provider api_mode stream temperature max_tokens enable_thinking emit_reasoning_in_stream thinking_profile thinking_run_policy visible_tool_names visible_tool_count visible_tool_names_clipped, inputs: llm_request_kwargs}
+  - {name: llm.stream.delta, scope: model, role: delta, brief: One chunk of text or reasoning., facts: kind chars delta_index provider_event_type, outputs: text}
+  - {name: llm.stream.completed, scope: model, brief: The stream's totals., facts: delta_count text_chars reasoning_chars}
+  - {name: llm.call.end, scope: model, role: closes, brief: "The model answered. `usage` has `input_tokens` and `output_tokens`, and their parts `cached_tokens`, `cache_write_tokens` and `reasoning_tokens`.", facts: model response_model model_provider latency_ms usage cost_usd finish_reason assistant_content_chars assistant_tool_call_count assistant_tool_call_names stream stream_delta_count stream_text_chars stream_reasoning_chars recovered_tool_calls_count, outputs: assistant_content_preview}
+  - {name: llm.call.failed, scope: model, role: closes, brief: The call failed or was cancelled., facts: status error_code error_message attempt usage}
+  - {name: llm.output.parsed, scope: model, brief: The answer was parsed., facts: content_chars tool_call_count}
+  - {name: llm.output.empty, scope: model, brief: The answer was empty., facts: finish_reason}
+  - {name: tool.call.detected, scope: tool, role: opens, brief: The model asked for a tool., facts: tool_call_id tool_name tool_call_index argument_keys, inputs: arguments arguments_json arguments_preview shell_command shell_cwd}
+  - {name: tool.preflight.start, scope: tool, brief: Policy is consulted., facts: argument_keys is_shell_tool is_skill_load_tool, inputs: &arguments arguments arguments_json shell_command shell_cwd}
+  - {name: tool.preflight.end, scope: tool, brief: "Policy said `allow`, `deny` or `confirm`.", facts: decision source reason rule_id requires_confirmation}
+  - {name: tool.call.start, scope: tool, brief: The call is accepted., facts: argument_keys preflight_decision preflight_source is_shell_tool is_skill_load_tool, inputs: *arguments}
+  - {name: tool.dispatch.selected, scope: tool, brief: A way to run it is chosen., facts: argument_keys dispatch_path retryable handler_name, inputs: *arguments}
+  - {name: tool.validation.start, scope: tool, brief: Arguments are checked.}
+  - {name: tool.validation.end, scope: tool, brief: The check's result., facts: ok redacted_keys, inputs: validated_paths}
+  - {name: tool.approval.required, scope: tool, brief: A person must approve the call., facts: plan_id command_preview argument_keys arguments arguments_json shell_command shell_cwd}
+  - {name: tool.approval.resolved, scope: tool, brief: The producer's account of the approval., facts: decision plan_id source rule_id}
+  - {name: tool.execution.start, scope: tool, brief: The tool starts., facts: argument_keys dispatch_path, inputs: *arguments}
+  - {name: tool.execution.end, scope: tool, brief: The tool returns., facts: argument_keys latency_ms exit_code is_error, inputs: *arguments}
+  - {name: tool.result.ready, scope: tool, brief: The result is normalised., facts: argument_keys is_error prompt_injection_signal, inputs: *arguments, outputs: result_preview artifact_summary artifact_path}
+  - {name: tool.result.appended, scope: tool, brief: The result joins the history., facts: message_index}
+  - {name: tool.call.end, scope: tool, role: closes, brief: The call is over., facts: argument_keys latency_ms is_error prompt_injection_signal, inputs: *arguments, outputs: result}
+  - {name: tool.call.failed, scope: tool, brief: The tool raised an error., facts: argument_keys error_code error_message, inputs: *arguments}
+  - {name: tool.budget.exceeded, scope: turn, brief: No more tool calls are allowed., facts: tool_calls_count max_tool_calls pending_tool_calls_dropped}
+  - {name: subagent.selection.start, scope: selection, role: opens, brief: A sub-agent is being chosen., facts: candidate_agent_ids policy_name}
+  - {name: subagent.selection.end, scope: selection, role: closes, brief: The choice., facts: selected_agent_ids selection_reason}
+  - {name: subagent.start, scope: subagent, role: opens, brief: A delegation begins., facts: child_agent_id child_request_id, inputs: task_preview}
+  - {name: subagent.dispatch.start, scope: subagent, brief: The task is handed over., facts: child_agent_id, inputs: task_preview envelope_payload}
+  - {name: subagent.result.raw, scope: subagent, brief: The child's answer., facts: child_agent_id raw_chars, outputs: raw_preview}
+  - {name: subagent.result.parse.start, scope: subagent, brief: The answer is parsed., facts: child_agent_id schema_name}
+  - {name: subagent.result.parse.end, scope: subagent, brief: The parse's result., facts: child_agent_id parse_success status tool_calls_made}
+  - {name: subagent.result.fallback, scope: subagent, brief: The answer did not parse., facts: child_agent_id reason, outputs: fallback_summary_preview}
+  - {name: subagent.end, scope: subagent, role: closes, brief: The delegation ends., facts: child_agent_id status duration_ms tool_calls_total tool_failures warnings}
+  - {name: parallel.run.start, scope: parallel, role: opens, brief: A parallel group begins., facts: agent_ids max_concurrency timeout_seconds cancellation_mode}
+  - {name: parallel.slot.acquired, scope: parallel, brief: A child may start., facts: child_agent_id slot_index}
+  - {name: parallel.slot.released, scope: parallel, brief: A child is done., facts: child_agent_id duration_ms}
+  - {name: parallel.child.timeout, scope: parallel, brief: A child ran out of time., facts: child_agent_id timeout_seconds}
+  - {name: parallel.child.cancelled, scope: parallel, brief: A child was cancelled., facts: child_agent_id reason}
+  - {name: parallel.child.failed, scope: parallel, brief: A child failed., facts: child_agent_id error_message}
+  - {name: parallel.run.end, scope: parallel, role: closes, brief: The group ends., facts: status duration_ms subagent_count}
+  - {name: synthesis.start, scope: parallel, brief: The children's results are gathered., facts: agent_ids result_count}
+  - {name: synthesis.input.collected, scope: parallel, brief: One child's result., facts: child_agent_id status tool_calls_made errors, outputs: summary_preview}
+  - {name: synthesis.merge.start, scope: parallel, brief: Merging begins., facts: agent_ids merge_policy_name}
+  - {name: synthesis.merge.end, scope: parallel, brief: The merged result., facts: status artifacts_count files_changed_count, outputs: merged_summary_preview}
+  - {name: synthesis.end, scope: parallel, brief: Synthesis ends., facts: status duration_ms}
+  - {name: compaction.check, scope: turn, brief: The history's size is checked., facts: token_estimate threshold message_count}
+  - {name: compression.micro, scope: turn, brief: Old tool results were trimmed., facts: count message_count_before message_count_after}
+  - {name: compaction.auto.start, scope: compaction, role: opens, brief: The history passed its threshold., facts: tokens_before threshold message_count_before}
+  - {name: compaction.manual.start, scope: compaction, role: opens, brief: Compaction was asked for., facts: tokens_before message_count_before requested_by_tool reason}
+  - {name: compaction.llm.start, scope: compaction, brief: A model is asked for a summary., facts: attempt model model_provider max_tokens temperature}
+  - {name: compaction.llm.delta, scope: compaction, role: delta, brief: One chunk of the summary., facts: attempt kind chars, outputs: text}
+  - {name: compaction.llm.end, scope: compaction, brief: The summary is complete., facts: attempt model response_model latency_ms usage delta_count text_chars reasoning_chars, outputs: raw_output_preview}
+  - {name: compaction.summary.parse.start, scope: compaction, brief: The summary is parsed., facts: schema_name}
+  - {name: compaction.summary.parse.end, scope: compaction, brief: The parse's result., facts: parse_success, outputs: current_goal_preview}
+  - {name: compaction.summary.parse_failed, scope: compaction, brief: The summary did not parse., facts: fallback_applied, outputs: raw_preview}
+  - {name: compression.auto, scope: compaction, brief: The history was replaced., facts: tokens_before tokens_after}
+  - {name: compression.manual, scope: compaction, brief: The history was replaced on request., facts: tokens_before tokens_after}
+  - {name: compaction.end, scope: compaction, role: closes, brief: Compaction ends., facts: kind duration_ms}
+  - {name: workflow.start, scope: workflow, role: opens, brief: A workflow begins., facts: workflow_id node_count edge_count}
+  - {name: workflow.end, scope: workflow, role: closes, brief: The workflow ends., facts: status duration_ms node_count edge_count}
+  - {name: safety.destructive_action, brief: A destructive call was proposed., facts: confirmed source decision arguments}
+  - {name: safety.injection_signal, brief: A result looks like a prompt injection., outputs: result_summary}
+  - {name: skill.index.injected, brief: The skill list joined the prompt., facts: skill_count max_chars}
+  - {name: skill.load.start, brief: A skill is loaded., facts: skill_name}
+  - {name: skill.load.end, brief: The load's result., facts: skill_name is_error from_cache truncated}
+  - {name: skill.budget.exceeded, brief: No more skills may be loaded., facts: skill_name load_count max_loads}
+  - {name: skill_started, scope: skill, role: opens, brief: "A skill begins, so that one which never returns is on record.", facts: skill_id skill_category}
+  - {name: skill_invoked, scope: skill, role: closes, brief: "One skill invocation, with the audit fields.", facts: parent_event_id agent_role parent_context skill_id skill_category verdict reasoning confidence model_provider model_name tokens_in tokens_out cost_usd duration_ms policy_decision policy_reason error, inputs: inputs, outputs: outputs}
+  - {name: skill_gap_surfaced, brief: An agent asked for a skill that does not exist., facts: skill_id summary}
+  - {name: policy_evaluated, brief: "Governance judged an action: `allow`, `deny` or `confirm`.", facts: action policy_decision policy_reason rule_id, inputs: arguments}
+  - {name: hitl_requested, brief: A person is asked to review `subject`., facts: review_queue_id summary subject verdict reasoning confidence deadline}
+  - {name: hitl_resolved, brief: "The answer: `approved`, `rejected` or `edited`. It counts only when the server itself wrote it.", facts: review_queue_id request_event_id decision by_user comment patch shown_hash}
+  - {name: stop_requested, brief: A person asked the run to stop. It counts only when the server itself wrote it., facts: by_user reason}
+  - {name: event_rejected, brief: Stands in for an event that could not be stored., facts: reason event_name bytes, outputs: excerpt}
