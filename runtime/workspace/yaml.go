@@ -18,7 +18,12 @@ func ReadYAML(path string, into any) error {
 		return err
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
+	var document any
 	if err == nil {
+		err = yaml.Unmarshal(text, &document)
+	}
+	// Decoding a file that is empty, or all comments, would zero the defaults that into holds.
+	if err == nil && document != nil {
 		err = yaml.UnmarshalWithOptions(text, into, yaml.Strict())
 	}
 	// The library's own message quotes the lines around the fault, which may hold a secret.
