@@ -13,6 +13,7 @@ type Config struct {
 	Storage     Storage               `yaml:"storage"`
 	Audit       Audit                 `yaml:"audit"`
 	Forward     []Forward             `yaml:"forward"`
+	Pricing     Pricing               `yaml:"pricing"`
 	// StaleAfter is how long an open run may be silent before it counts as stale.
 	StaleAfter time.Duration `yaml:"stale_after"`
 }
@@ -32,6 +33,7 @@ func (c *Config) Validate() error {
 		c.validateCredentials(),
 		c.validateAudit(),
 		c.validateForward(),
+		c.validatePricing(),
 	)...)
 }
 
