@@ -13,6 +13,7 @@ type Config struct {
 	Storage     Storage               `yaml:"storage"`
 	Audit       Audit                 `yaml:"audit"`
 	Forward     []Forward             `yaml:"forward"`
+	Governance  Governance            `yaml:"governance"`
 	Model       Model                 `yaml:"model"`
 	Pricing     Pricing               `yaml:"pricing"`
 	// StaleAfter is how long an open run may be silent before it counts as stale.
@@ -34,6 +35,7 @@ func (c *Config) Validate() error {
 		c.validateCredentials(),
 		c.validateAudit(),
 		c.validateForward(),
+		c.validateGovernance(),
 		c.Model.Validate(),
 		c.validatePricing(),
 	)...)
