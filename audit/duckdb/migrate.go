@@ -1,0 +1,55 @@
+package duckdb
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+
+	"github.com/swarmkit/swarmkit/audit"
+	"github.com/swarmkit/swarmkit/internal/duck"
+)
+
+var (
+	//go:embed migrations/001.sql
+	firstSchema string
+	// EventsView defines the wide view `events` over the tables records and envelopes.
+	//
+	//go:embed events.sql
+	EventsView string
+)
+
+// migrations[n] takes a store from version n to n+1.
+var migrations = []string{firstSchema}
+
+func (s *Store) version(ctx context.Context) (version int64, err error) {
+	var versioned bool
+	err = s.db.Query(ctx, func(r *duck.Row) { versioned = true }, "SELECT 1 FROM duckdb_tables() WHERE table_name = 'schema_version'")
+	if err == nil && versioned {
+		err = s.db.Query(ctx, func(r *duck.Row) { version = r.Int() }, "SELECT max(version) FROM schema_version")
+	}
+	return version, err
+}
+
+func (s *Store) migrate(ctx context.Context, readOnly bool) error {
+	version, err := s.version(ctx)
+	latest := int64(len(migrations))
+	switch {
+	case err != nil || version == latest:
+		return err
+	case version > latest:
+		return fmt.Errorf("%s has schema version %d, and this swarmkit knows up to %d: upgrade swarmkit", s.path, version, latest)
+	case readOnly && version == 0:
+		return fmt.Errorf("%w in %s", audit.ErrNoStore, s.path)
+	case readOnly:
+		return fmt.Errorf("%s has schema version %d: run `swarmkit serve` once to upgrade it", s.path, version)
+	}
+	for ; version < latest; version++ {
+		err := s.db.Transaction(ctx, func(c *duck.Conn) error {
+			return c.Exec(fmt.Sprintf("%s\n%s\nINSERT INTO schema_version VALUES (%d)", migrations[version], EventsView, version+1))
+		})
+		if err != nil {
+			return fmt.Errorf("migrate %s to version %d: %w", s.path, version+1, err)
+		}
+	}
+	return s.db.Exec(ctx, "CHECKPOINT")
+}

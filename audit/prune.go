@@ -1,0 +1,23 @@
+package audit
+
+import "context"
+
+// PruneThrough removes the records up to and including a position, which must end a commit and
+// lie before the head. The rest of the log stays verifiable.
+func (l *Log) PruneThrough(ctx context.Context, through int64) error {
+	bounds, _ := l.Bounds(ctx)
+	if through <= bounds.Pruned {
+		return nil
+	}
+	frontier, err := LoadFrontier(ctx, l.Provider, bounds.Pruned, through)
+	if err != nil {
+		return err
+	}
+	if err := l.Prune(ctx, through, frontier.Edge); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pruned = max(l.pruned, through)
+	return nil
+}

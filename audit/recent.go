@@ -1,0 +1,60 @@
+package audit
+
+import "slices"
+
+// recentBytes bounds the commits kept in memory for followers that keep up.
+const recentBytes = 24 << 20
+
+// recent holds the latest commits, oldest first.
+type recent struct {
+	commits [][]Record
+	sizes   []int
+	bytes   int
+}
+
+// weigh estimates the memory that records hold.
+func weigh(records []Record) int {
+	const overhead = 200
+	bytes := overhead * len(records)
+	for i := range records {
+		bytes += len(records[i].Payload)
+	}
+	return bytes
+}
+
+func (c *recent) add(records []Record) {
+	const envelopeBytes = 800 // a commit has at least one
+	size := weigh(records) + envelopeBytes
+	c.commits, c.sizes, c.bytes = append(c.commits, records), append(c.sizes, size), c.bytes+size
+	for c.bytes > recentBytes && len(c.commits) > 1 {
+		c.bytes -= c.sizes[0]
+		c.commits[0] = nil
+		c.commits, c.sizes = c.commits[1:], c.sizes[1:]
+	}
+}
+
+// read returns the records in a range that ends at or before the head, if it has them all.
+func (c *recent) read(r Range) (records []Record, ok bool) {
+	if r.After >= r.Through {
+		return nil, true
+	}
+	if len(c.commits) == 0 || c.commits[0][0].Position > r.After+1 {
+		return nil, false
+	}
+	at, _ := slices.BinarySearchFunc(c.commits, r.After+1, func(commit []Record, position int64) int {
+		return int(commit[len(commit)-1].Position - position)
+	})
+	for _, commit := range c.commits[at:] {
+		first := commit[0].Position
+		if first > r.Through {
+			break
+		}
+		part := commit[max(0, r.After+1-first):min(int64(len(commit)), r.Through+1-first)]
+		if records == nil {
+			records = slices.Clip(part) // so that a second part is appended to a copy
+		} else {
+			records = append(records, part...)
+		}
+	}
+	return records, true
+}

@@ -1,0 +1,143 @@
+package duck
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"github.com/duckdb/duckdb-go/v2/mapping"
+)
+
+type appender struct {
+	handle mapping.Appender
+	chunk  mapping.DataChunk
+	row    NewRow
+}
+
+func newAppender(conn mapping.Connection, table string) (*appender, error) {
+	a := &appender{}
+	if mapping.AppenderCreate(conn, "", table, &a.handle) == mapping.StateError {
+		defer mapping.AppenderDestroy(&a.handle)
+		return nil, a.failure()
+	}
+	types := make([]mapping.LogicalType, mapping.AppenderColumnCount(a.handle))
+	a.row.vectors = make([]vector, len(types))
+	for i := range types {
+		types[i] = mapping.AppenderColumnType(a.handle, mapping.IdxT(i))
+		defer mapping.DestroyLogicalType(&types[i])
+		a.row.vectors[i].kind = mapping.GetTypeId(types[i])
+	}
+	a.chunk = mapping.CreateDataChunk(types)
+	return a, nil
+}
+
+func (a *appender) failure() error { return errors.New(mapping.AppenderError(a.handle)) }
+
+func (a *appender) close() {
+	mapping.AppenderClear(a.handle) // or destroying it would flush rows of a failed transaction
+	mapping.AppenderDestroy(&a.handle)
+	mapping.DestroyDataChunk(&a.chunk)
+}
+
+// Append adds n rows to a table. fill is called for each and sets all its columns in order.
+// Call it within [DB.Transaction], so that a failure leaves no row behind.
+func (c *Conn) Append(table string, n int, fill func(i int, row *NewRow)) (err error) {
+	if n == 0 {
+		return nil
+	}
+	a := c.appenders[table]
+	if a == nil {
+		if a, err = newAppender(c.handle, table); err != nil {
+			return err
+		}
+		if c.appenders == nil {
+			c.appenders = map[string]*appender{}
+		}
+		c.appenders[table] = a
+	}
+	r, capacity := &a.row, int(mapping.VectorSize())
+	for done := 0; done < n; done += r.row {
+		for i := range r.vectors {
+			r.vectors[i].load(a.chunk, i)
+		}
+		for r.row = 0; r.row < min(capacity, n-done); r.row++ {
+			r.column = 0
+			if fill(done+r.row, r); r.mismatch || r.column != len(r.vectors) {
+				return fmt.Errorf("table %s does not have the expected columns", table)
+			}
+		}
+		mapping.DataChunkSetSize(a.chunk, mapping.IdxT(r.row))
+		state := mapping.AppendDataChunk(a.handle, a.chunk)
+		mapping.DataChunkReset(a.chunk)
+		if state == mapping.StateError {
+			return a.failure()
+		}
+	}
+	if mapping.AppenderFlush(a.handle) == mapping.StateError {
+		return a.failure()
+	}
+	return nil
+}
+
+// NewRow writes a row. Each call sets the next column.
+type NewRow struct {
+	vectors     []vector
+	row, column int
+	mismatch    bool
+}
+
+func (r *NewRow) next(kind, or mapping.Type) *vector {
+	r.column++
+	if r.column <= len(r.vectors) {
+		if v := &r.vectors[r.column-1]; v.kind == kind || v.kind == or || kind == mapping.TypeAny {
+			return v
+		}
+	}
+	r.mismatch = true
+	return nil
+}
+
+func write[T any](r *NewRow, kind mapping.Type, value T) {
+	if v := r.next(kind, kind); v != nil {
+		*cell[T](v, r.row) = value
+	}
+}
+
+// Int sets a BIGINT.
+func (r *NewRow) Int(v int64) { write(r, mapping.TypeBigInt, v) }
+
+// Float sets a DOUBLE.
+func (r *NewRow) Float(v float64) { write(r, mapping.TypeDouble, v) }
+
+// Bool sets a BOOLEAN.
+func (r *NewRow) Bool(v bool) { write(r, mapping.TypeBoolean, v) }
+
+// UUID sets a UUID.
+func (r *NewRow) UUID(id [16]byte) {
+	write(r, mapping.TypeUUID, hugeint{upper: binary.BigEndian.Uint64(id[:]) ^ 1<<63, lower: binary.BigEndian.Uint64(id[8:])})
+}
+
+// Text sets a VARCHAR or BLOB. DuckDB turns a VARCHAR that is not UTF-8 into NULL, so columns
+// that must not lose a value are NOT NULL.
+func (r *NewRow) Text(s string) { r.Bytes(unsafe.Slice(unsafe.StringData(s), len(s))) }
+
+// Bytes is Text for a slice.
+func (r *NewRow) Bytes(b []byte) {
+	if v := r.next(mapping.TypeVarchar, mapping.TypeBlob); v != nil {
+		mapping.VectorAssignStringElementLen(v.handle, mapping.IdxT(r.row), b)
+	}
+}
+
+// Null sets a column of any type to NULL.
+func (r *NewRow) Null() {
+	v := r.next(mapping.TypeAny, mapping.TypeAny)
+	if v == nil {
+		return
+	}
+	if v.validity == nil {
+		mapping.VectorEnsureValidityWritable(v.handle)
+		v.validity = mapping.VectorGetValidity(v.handle)
+	}
+	*(*uint64)(unsafe.Add(v.validity, r.row/64*8)) &^= 1 << (r.row % 64)
+}
