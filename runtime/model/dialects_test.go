@@ -19,7 +19,7 @@ func replay(t *testing.T, a api, events ...string) model.Response {
 	url := handle(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
 		for _, event := range events {
-			fmt.Fprintf(w, "event: %s\r\ndata: %s\r\n\r\n", gjson.Get(event, "type").Str, event)
+			_, _ = fmt.Fprintf(w, "event: %s\r\ndata: %s\r\n\r\n", gjson.Get(event, "type").Str, event)
 		}
 	})
 	response, err := a.at(url).Generate(t.Context(), question, nil)

@@ -285,7 +285,7 @@ func TestWrongServer(t *testing.T) {
 		require.Equal(t, 307, failure(t, a.at(moved)).Status)
 		require.Zero(t, elsewhere.Counts().Requests)
 
-		page := failure(t, a.at(handle(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Sign in") })))
+		page := failure(t, a.at(handle(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<html>Sign in") })))
 		require.Contains(t, page.Message, "check the base URL")
 		require.False(t, page.Retryable)
 

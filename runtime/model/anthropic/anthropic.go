@@ -43,7 +43,7 @@ func (p *provider) Generate(ctx context.Context, request model.Request, onDelta 
 	// Unlike the client, the bare service takes no credentials from the environment or from files.
 	service := sdk.NewMessageService(options...)
 	stream := service.NewStreaming(ctx, p.params(request))
-	defer stream.Close()
+	defer func() { _ = stream.Close() }()
 
 	turn := reader{Answer: wire.Answer{OnDelta: onDelta, Model: p.Model()}}
 	for stream.Next() {

@@ -56,7 +56,7 @@ func (p *provider) Generate(ctx context.Context, request model.Request, onDelta 
 	defer call.End()
 	service := sdk.NewChatCompletionService(p.options(call)...)
 	stream := service.NewStreaming(ctx, p.params(request))
-	defer stream.Close()
+	defer func() { _ = stream.Close() }()
 
 	turn := reader{Answer: wire.Answer{OnDelta: onDelta, Model: p.Model()}, open: map[int64]*wire.ToolCall{}}
 	for stream.Next() {
