@@ -47,6 +47,9 @@ type dialect struct {
 
 // dialects is in order of precedence. No span is assigned to one: libraries mix them freely.
 var dialects = []dialect{
+	{ // Logfire announces a span that has begun with a copy of it.
+		kinds: map[string]map[string]Kind{"logfire.span_type": {"pending_span": Step}},
+	},
 	{ // Vercel AI SDK up to version 6. Later versions follow the GenAI conventions.
 		kinds: map[string]map[string]Kind{"ai.operationId": {
 			"ai.generatetext": Agent, "ai.streamtext": Agent, "ai.generateobject": Agent, "ai.streamobject": Agent,
@@ -163,14 +166,18 @@ var dialects = []dialect{
 	{ // Pydantic AI, and Logfire's instrumentation of the OpenAI Agents SDK.
 		kinds: map[string]map[string]Kind{"logfire.msg_template": {"agent run: {name!r}": Agent, "function: {name}": Tool}},
 		facts: map[fact][]string{
-			agentName:  {"agent_name"},
-			entityName: {"name"},
+			agentName:    {"agent_name"},
+			entityName:   {"name"},
+			requestModel: {"request_data#model"},
+			inputTokens:  {"response_data#usage.prompt_tokens"},
+			outputTokens: {"response_data#usage.completion_tokens"},
 			cacheRead: {
 				"gen_ai.usage.details.cache_read_tokens", "gen_ai.usage.details.cache_read_input_tokens",
 				"gen_ai.usage.details.cached_tokens", "gen_ai.usage.details.cached_content_tokens",
+				"response#usage.input_tokens_details.cached_tokens", "response_data#usage.prompt_tokens_details.cached_tokens",
 			},
 			cacheWrite:      {"gen_ai.usage.details.cache_write_tokens", "gen_ai.usage.details.cache_creation_input_tokens"},
-			reasoningTokens: {"gen_ai.usage.details.reasoning_tokens", "gen_ai.usage.details.thoughts_tokens"},
+			reasoningTokens: {"gen_ai.usage.details.reasoning_tokens", "gen_ai.usage.details.thoughts_tokens", "response#usage.output_tokens_details.reasoning_tokens"},
 			cost:            {"operation.cost"},
 		},
 	},
@@ -188,3 +195,7 @@ var dialects = []dialect{
 		facts: map[fact][]string{cost: {"gen_ai.cost.total_cost", "litellm.cost.total"}},
 	},
 }
+
+// notTools begin the names of spans that claim to be tool calls: Google ADK's wrapper around parallel
+// calls, and OpenInference's handoff from one OpenAI agent to the next.
+var notTools = []string{"execute_tool (merged)", "handoff to "}

@@ -197,6 +197,8 @@ func (s *statement) kindOf(d *Digest) Kind {
 	switch {
 	case s.kind == Step && d.Name == d.outerAgent && d.Name != "":
 		return Agent // LangGraph's agents are chains that bear the agent's name.
+	case slices.ContainsFunc(notTools, func(prefix string) bool { return strings.HasPrefix(d.Name, prefix) }):
+		return Step
 	case s.kind != Plain:
 		return s.kind
 	case s.has(toolName):

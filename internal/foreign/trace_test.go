@@ -165,6 +165,13 @@ func TestTraces(t *testing.T) {
 			{parent: 3, name: "agent", attrs: op("", kind, "AGENT", "metadata", `{"lc_agent_name":"outer","langgraph_checkpoint_ns":"t|u"}`), start: 4, end: 6},
 			{parent: 4, attrs: op("chat", model, "m", in, 10), start: 5, end: 6},
 		}},
+		"spans that only announce or group others": {"completed, a:m 10/4/0, a uses find", []sketch{
+			{attrs: op("", "logfire.msg_template", "Agent run: {name!r}", "name", "a"), start: 1, end: 9},
+			{parent: 1, attrs: op("", model, "m", in, 10, "response", `{"usage":{"input_tokens_details":{"cached_tokens":4}}}`), start: 2, end: 3},
+			{parent: 2, attrs: op("chat", model, "m", "logfire.span_type", "pending_span"), start: 2, end: 2},
+			{parent: 1, name: "execute_tool (merged)", attrs: op("execute_tool", tool, "(merged tools)"), start: 4, end: 7},
+			{parent: 4, attrs: op("execute_tool", tool, "find"), start: 5, end: 6},
+		}},
 		"a tool traced by its agent and by its server": {"completed, a uses find", []sketch{
 			{attrs: op("invoke_agent", agent, "a"), start: 1, end: 9},
 			{parent: 1, attrs: op("execute_tool", tool, "find"), start: 2, end: 8},
