@@ -216,3 +216,11 @@ func (r *Redactor) JSON(value string) (string, error) {
 	}
 	return value, nil
 }
+
+// KeepsExcerpts reports whether the start of a payload that could not be parsed may be stored.
+// It may not when a policy could have covered it, for no policy can be applied to it.
+func (r *Redactor) KeepsExcerpts(name string, carried event.Level) bool {
+	definition := semconv.Lookup(name)
+	return len(r.tools)+len(r.skills) == 0 && r.Cap(carried) != event.Minimal &&
+		(definition == nil || definition.Role != semconv.Delta && definition.Scope != semconv.ScopeSkill)
+}

@@ -1,0 +1,6 @@
+type: swarmkit
+
+status:
+  class: receiver
+  stability:
+    beta: [logs]
