@@ -31,12 +31,13 @@ func (in *Intake) Logs(logs plog.Logs, origin audit.Origin) []audit.Record {
 	for _, resourceLogs := range logs.ResourceLogs().All() {
 		b.setResource(resourceLogs.Resource())
 		for _, scopeLogs := range resourceLogs.ScopeLogs().All() {
+			within := block{resource: resourceLogs, scope: scopeLogs}
 			for _, record := range scopeLogs.LogRecords().All() {
 				d = draft{extras: d.extras[:0]}
 				d.Name, d.Seq = record.EventName(), event.NoSeq
 				d.read(record.Attributes())
 				if d.RunID == "" {
-					b.foreignLog(scopeLogs.Scope(), record)
+					b.foreignLog(&within, record)
 					continue
 				}
 				d.trace, d.span = record.TraceID(), record.SpanID()
@@ -55,8 +56,9 @@ func (in *Intake) Traces(traces ptrace.Traces, origin audit.Origin) []audit.Reco
 	for _, resourceSpans := range traces.ResourceSpans().All() {
 		b.setResource(resourceSpans.Resource())
 		for _, scopeSpans := range resourceSpans.ScopeSpans().All() {
+			within := block{resource: resourceSpans, scope: scopeSpans}
 			for _, span := range scopeSpans.Spans().All() {
-				b.addSpan(scopeSpans.Scope(), span)
+				b.addSpan(&within, span)
 			}
 		}
 	}
@@ -74,7 +76,7 @@ func countEvents(traces ptrace.Traces) (n int) {
 	return n
 }
 
-func (b *batch) addSpan(scope pcommon.InstrumentationScope, span ptrace.Span) {
+func (b *batch) addSpan(within *block, span ptrace.Span) {
 	var shared draft
 	for key, value := range span.Attributes().All() {
 		shared.readShared(key, value)
@@ -86,7 +88,7 @@ func (b *batch) addSpan(scope pcommon.InstrumentationScope, span ptrace.Span) {
 	}
 	// Baggage can copy a run id to another library's span, which has no scope and no events.
 	if shared.RunID == "" || shared.ScopeID == "" && span.Events().Len() == 0 {
-		b.foreignSpan(scope, span)
+		b.foreignSpan(within, span)
 		return
 	}
 	shared.Seq, shared.trace, shared.span = event.NoSeq, span.TraceID(), span.SpanID()
