@@ -68,15 +68,18 @@ func (n *Node) learn(other *Digest) {
 	n.Agent, n.Provider = cmp.Or(n.Agent, other.Agent), cmp.Or(n.Provider, other.Provider)
 	n.Model, n.ResponseModel = cmp.Or(n.Model, other.Model), cmp.Or(n.ResponseModel, other.ResponseModel)
 	n.CostUSD = cmp.Or(n.CostUSD, other.CostUSD)
-	switch u, v := n.Usage, other.Usage; {
-	case u == nil:
-		n.Usage = v
-	case v != nil && (u.Input == v.Input || u.Output == v.Output):
-		// The same call, of which one library may know parts that the other leaves out.
-		n.Usage = &semconv.Usage{
-			Input: max(u.Input, v.Input), Output: max(u.Output, v.Output), Reasoning: max(u.Reasoning, v.Reasoning),
-			CacheRead: max(u.CacheRead, v.CacheRead), CacheWrite: max(u.CacheWrite, v.CacheWrite),
-		}
+	n.Usage = MergeUsage(n.Usage, other.Usage)
+}
+
+// MergeUsage completes a call's usage from a second account of it, which may know parts that the first
+// leaves out. Where the two agree on nothing, the first stands.
+func MergeUsage(u, v *semconv.Usage) *semconv.Usage {
+	if u == nil || v == nil || u.Input != v.Input && u.Output != v.Output {
+		return cmp.Or(u, v)
+	}
+	return &semconv.Usage{
+		Input: max(u.Input, v.Input), Output: max(u.Output, v.Output), Reasoning: max(u.Reasoning, v.Reasoning),
+		CacheRead: max(u.CacheRead, v.CacheRead), CacheWrite: max(u.CacheWrite, v.CacheWrite),
 	}
 }
 
