@@ -106,7 +106,7 @@ func (p *parents) index(span *Span) {
 
 func (p *parents) find(child *Span) *Span {
 	r := child.Run
-	if span := p.byWire[child.WireParent]; span != nil && canParent(span, child) {
+	if span := p.byWire[child.WireParent].asParent(); span != nil && canParent(span, child) {
 		return span
 	}
 	if span := p.best(p.delegation[r.ID], child); span != nil {

@@ -25,7 +25,8 @@ type Run struct {
 	Calls    []Call
 
 	// own is the summary before linking adds to it.
-	own Summary
+	own     Summary
+	foreign *foreignSpans
 }
 
 // Summary is a run's row in the derived tables. Times are in nanoseconds.
@@ -63,6 +64,8 @@ type Summary struct {
 	FirstPosition int64 `db:"first_position"`
 	LastPosition  int64 `db:"last_position"`
 	Events        int64 `db:"events"`
+	// Dropped counts the attributes, events and links that another library says it left out.
+	Dropped int64 `db:"dropped_items"`
 
 	Tally
 	// Total includes the descendants.
@@ -98,6 +101,7 @@ func (r *Run) build() {
 		}
 	}
 	b.finish()
+	r.foreign = resolveForeign(r.Steps)
 	r.own = r.Summary
 }
 

@@ -3,6 +3,7 @@ package scope
 import (
 	"encoding/binary"
 
+	"github.com/swarmkit/swarmkit/internal/foreign"
 	"github.com/swarmkit/swarmkit/semconv"
 )
 
@@ -31,6 +32,8 @@ type Span struct {
 	// Figures is the scope's own account of model use. Span.Usage and Span.CostUSD are set only
 	// where it is the one that counts.
 	Figures Figures
+	// Foreign is set for another library's span, whose record is its only step.
+	Foreign *foreign.Node
 
 	scopeID string
 	// opened is set by the scope's opening event, and begun once a tool call is acted on.
@@ -43,6 +46,8 @@ type Span struct {
 	modelBelow bool
 	// covers is set when a model call lies within the span in time, though not in the tree.
 	covers bool
+	// stated is what Figures was before a foreign span of the same call added to it.
+	stated *Figures
 }
 
 // ParentID returns the id of the span's parent, or zero.

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/swarmkit/swarmkit/audit"
+	"github.com/swarmkit/swarmkit/internal/foreign"
 	"github.com/swarmkit/swarmkit/runtime/event"
 	"github.com/swarmkit/swarmkit/semconv"
 )
@@ -20,6 +21,8 @@ type Step struct {
 	Def *semconv.Definition
 	// Facts is never nil, but is filled only for events that shape the tree.
 	*Facts
+	// digest is set for another library's span.
+	digest *foreign.Digest
 }
 
 // StepsOf reads records. Without keepPayloads the steps hold on to little memory.
@@ -32,6 +35,8 @@ func StepsOf(records []audit.Record, keepPayloads bool) []Step {
 			if s.Def = semconv.Lookup(s.Name); shapesTree(s) {
 				s.Facts = readFacts(s.Payload)
 			}
+		} else if s.Kind == audit.KindSpan {
+			s.digest = new(foreign.Read(&s.Record))
 		}
 		if !keepPayloads {
 			s.Payload = ""

@@ -81,6 +81,7 @@ func (t *Trace) link(prices *price.Table) {
 			e.Parent = nil
 		}
 	}
+	placeForeign(t.Runs)
 	if len(t.Runs) > 1 {
 		findParents(t.Runs)
 	}
