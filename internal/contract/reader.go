@@ -15,7 +15,10 @@ import (
 
 const byteOrderMark = "\ufeff"
 
-var errOTLPTooLarge = fmt.Errorf("the OTLP request is larger than the limit of %d MiB", event.MaxRequestBytes>>20)
+var (
+	errNoObject     = errors.New("expected a JSON object")
+	errOTLPTooLarge = fmt.Errorf("the OTLP request is larger than the limit of %d MiB", event.MaxRequestBytes>>20)
+)
 
 // reader finds the items in a source and gathers them in batches.
 type reader struct {
@@ -26,7 +29,9 @@ type reader struct {
 
 	// arrayLine is where the open array began, or 0.
 	arrayLine int
-	item      item
+	// brokenLine is the line of the last problem, until an item is read.
+	brokenLine int
+	item       item
 
 	batch        Batch
 	items, bytes int
@@ -49,7 +54,7 @@ func (r *reader) run() {
 			r.arrayLine = 0
 			r.advance(1)
 		default:
-			r.skipBroken(errors.New("expected a JSON object"))
+			r.skipBroken(errNoObject)
 		}
 		if r.items >= batchItems || r.bytes >= batchBytes {
 			r.flush()
@@ -119,7 +124,7 @@ func (r *reader) readItem() {
 			r.skipBroken(err)
 			return
 		}
-		if signal != "" {
+		if r.brokenLine = 0; signal != "" {
 			err = r.addOTLP(signal, r.text[:end])
 		} else {
 			err = r.addEvent()
@@ -133,80 +138,12 @@ func (r *reader) readItem() {
 	}
 }
 
-// skipBroken reports the item at the start of the text and moves past it, holding little of it.
-// It ends where its brackets close. If they do not, an item on one line ends with the line, and an
-// indented one before the next line that opens an object no further in.
-func (r *reader) skipBroken(cause error) {
-	line, indent := r.line+1, r.column
-	head := strings.TrimLeft(r.text[1:min(len(r.text), 64)], " \t\r")
-	indented := r.text[0] == '{' && strings.HasPrefix(head, "\n")
-	bracketed := r.text[0] == '{' || r.arrayLine != 0
-	reason := cause.Error()
-	if syntax, ok := errors.AsType[*rawjson.Error](cause); ok && !syntax.Short {
-		before := r.text[:syntax.Offset]
-		if lines := strings.Count(before, "\n"); lines == 0 {
-			reason += fmt.Sprintf(" at column %d", indent+len(before)+1)
-		} else if indented {
-			reason += fmt.Sprintf(" on line %d", line+lines)
-		} else {
-			reason = "invalid JSON: the line ends early"
-		}
-	}
-
-	depth, column := 0, -1 // column counts only in a line's indentation
-	var inString, escaped bool
-	for first := true; r.text != "" || r.more(chunkBytes); {
-		for i := range len(r.text) {
-			c, end := r.text[i], -1
-			switch {
-			case c == '\n' && !indented:
-				end = i
-				if r.arrayLine != 0 && strings.HasSuffix(strings.TrimSpace(r.text[:i]), "}]") {
-					reason, r.arrayLine = reason+"; the rest of the array was skipped", 0
-				}
-			case c == '\n':
-				inString, escaped, column = false, false, -1
-			case !bracketed:
-			case escaped:
-				escaped = false
-			case inString:
-				inString, escaped = c != '"', c == '\\'
-			case c == '"':
-				inString = true
-			case c == '{' && column >= 0 && column <= indent && !first:
-				end = i
-			case c == '{' || c == '[':
-				depth++
-			case c == '}' || c == ']':
-				if depth--; depth == 0 || first {
-					end = i + 1
-				} else if depth < 0 {
-					end = i
-				}
-			case c == ',' && depth == 0:
-				end = i
-			}
-			if end >= 0 {
-				r.advance(end)
-				r.report(line, reason)
-				return
-			}
-			if first = false; c == '\n' || column >= 0 && (c == ' ' || c == '\t') {
-				column++
-			} else {
-				column = -1
-			}
-		}
-		r.advance(len(r.text))
-	}
-	r.report(line, reason)
-}
-
 func (r *reader) report(line int, reason string) {
 	// What is left of a broken line is the same problem.
-	if n := len(r.batch.Problems); n > 0 && r.arrayLine == 0 && r.batch.Problems[n-1].Line == line && strings.HasPrefix(reason, "expected") {
+	if reason == errNoObject.Error() && line == r.brokenLine {
 		return
 	}
+	r.brokenLine = line
 	r.batch.Problems = append(r.batch.Problems, Problem{line, reason})
 	r.items++
 }

@@ -105,7 +105,7 @@ func (d *draft) settle() {
 	if d.Time < 0 {
 		d.Time, d.err = 0, errors.New("the time is past the year 2262")
 	}
-	if len(d.extras) == 0 && !strings.Contains(d.Payload, `"agent_id"`) || len(d.Payload) > event.MaxBytes {
+	if len(d.extras) == 0 && !holdsEnvelope(d.Payload) || len(d.Payload) > event.MaxBytes {
 		return
 	}
 	payload := cmp.Or(strings.TrimSpace(d.Payload), "{}")
@@ -128,4 +128,9 @@ func (d *draft) settle() {
 		members = wire.AppendValue(append(event.AppendQuoted(append(members, ','), extra.Key), ':'), extra.Value)
 	}
 	d.Payload = wire.Object(members)
+}
+
+// holdsEnvelope first looks for a rarer letter than the quote, which is several times faster.
+func holdsEnvelope(payload string) bool {
+	return strings.Contains(payload, `gent_id"`) && strings.Contains(payload, `"agent_id"`)
 }

@@ -3,6 +3,7 @@ package intake
 
 import (
 	"cmp"
+	"strings"
 
 	"go.opentelemetry.io/collector/pdata/pcommon"
 	"go.opentelemetry.io/collector/pdata/plog"
@@ -86,8 +87,8 @@ func (b *batch) addSpan(within *block, span ptrace.Span) {
 			shared.RunID = id.AsString()
 		}
 	}
-	// Baggage can copy a run id to another library's span, which has no scope and no events.
-	if shared.RunID == "" || shared.ScopeID == "" && span.Events().Len() == 0 {
+	// Baggage can copy a run id to another library's span, which has no scope and none of our events.
+	if shared.RunID == "" || shared.ScopeID == "" && !hasOurEvents(span) {
 		b.foreignSpan(within, span)
 		return
 	}
@@ -102,6 +103,20 @@ func (b *batch) addSpan(within *block, span ptrace.Span) {
 		d.RunID = cmp.Or(d.RunID, shared.RunID)
 		b.add(&d)
 	}
+}
+
+func hasOurEvents(span ptrace.Span) bool {
+	for _, spanEvent := range span.Events().All() {
+		if semconv.Lookup(spanEvent.Name()) != nil {
+			return true
+		}
+		for key := range spanEvent.Attributes().All() {
+			if strings.HasPrefix(key, "swarmkit.") {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // setResource makes resource the sender of the records that follow.

@@ -138,7 +138,7 @@ func SplitPayload(s string, i int, envelope *event.Envelope, rest []byte) (_ []b
 		if end, err = rawjson.Skip(s, start, 1); err != nil {
 			return rest, 0, err
 		}
-		field := FieldByKey(envelope, rawjson.Unquote(key))
+		field := FieldByKey(envelope, key[1:len(key)-1])
 		if field != nil && *field == "" {
 			*field = IDText(s[start:end])
 		} else if field == nil || field == &envelope.RunID && *field != IDText(s[start:end]) { // it is about another run

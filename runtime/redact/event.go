@@ -3,6 +3,7 @@ package redact
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/swarmkit/swarmkit/runtime/event"
@@ -65,6 +66,9 @@ func (r *Redactor) Payload(e *event.Event, skill *Policy) error {
 	payload, top, err := r.clean(payload, delta && level != event.Detailed)
 	if err != nil {
 		return fmt.Errorf("payload: %w", err)
+	}
+	if len(top.found) > 0 {
+		payload, top.longest = r.scrubSecrets(payload, top.found), math.MaxInt
 	}
 	if delta && level != event.Detailed && strings.Contains(payload, `\u`) { // the key may be spelt with escapes
 		payload = rewrite(payload, func(key, value string) string {
@@ -210,11 +214,11 @@ func (r *Redactor) Content(class semconv.Class, tool, jsonOrText string) (string
 // JSON masks every key and string of any JSON value, and returns it compact and strictly valid.
 // It summarises nothing.
 func (r *Redactor) JSON(value string) (string, error) {
-	value, _, err := r.clean(value, false)
+	value, top, err := r.clean(value, false)
 	if err != nil {
 		return "", err
 	}
-	return value, nil
+	return r.scrubSecrets(value, top.found), nil
 }
 
 // KeepsExcerpts reports whether the start of a payload that could not be parsed may be stored.

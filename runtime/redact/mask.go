@@ -59,11 +59,17 @@ func repair(s string) string {
 	return strings.ToValidUTF8(s, "\uFFFD")
 }
 
-func (r *Redactor) mask(s string, distinct bool) string {
+func (r *Redactor) mask(s string, distinct bool) string { return r.maskNoting(s, distinct, nil) }
+
+// maskNoting is mask, and adds the secrets to found if that is not nil.
+func (r *Redactor) maskNoting(s string, distinct bool, found *secrets) string {
 	for range maxRounds {
 		spans := r.find(s, len(s) >= previewBytes)
 		if len(spans) == 0 {
 			break
+		}
+		for _, sp := range spans {
+			found.note(s[sp.start:sp.end], sp.rule)
 		}
 		s = r.replace(s, spans, distinct)
 	}

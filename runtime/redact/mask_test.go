@@ -29,12 +29,13 @@ var planted = []string{
 	"psql --password «swordfish» -h db", "tool --api-key=«abcdef» x", "mysql -u root -p«Zk81jq» db", "curl -u ann:«swordfish» https://x",
 	"sshpass -p «swordfish» ssh h", "['login', '--password', '«swordfish»']", "DEPLOY_TOKEN=«dpl_Hs83Kd0W» make sync", "PGPASSWORD=«swordfish» psql",
 	`export DB_PASSWORD="«two words»"`, "using token «dpl_fake_Jt94Le1X»\nsynced", "My password is «hunter2!».", "the API key is «9f8e7d6c5b4a3210»",
-	"Incorrect API key provided: «Zq81Lm02Xc»", "{'client_secret': '«open sesame»', 'n': 1}", `{"password": "«a\"b»", "n": 1}`, "password: «swordfish»\nuser: x",
+	"Incorrect API key provided: «Zq81Lm02Xc»", "{'client_secret': '«open sesame»', 'n': 1}", `{"password": "«k9\"q7»", "n": 1}`, "password: «swordfish»\nuser: x",
 	"<password>«swordfish»</password>", "https://x/cb?access_token=«Zq81Lm02Xc»&state=1", "Server=db;Pwd=«a&b!c»;Uid=x", "x-api-key: «Zq81Lm02Xc»",
 	"OPENAI_KEY=«Zq81Lm02XcVb73Nn45»", `os.environ["API_TOKEN"] = "«Zq81Lm02Xc»"`, "**Password:** «Zq81Lm02»", "\x1b[31m«sk-¦8Rn3Wy0McU5oSd9L»\x1b[0m",
 	"write to «ann.lee+x@mail.example.com».", "«ann%40example.com»", `«ann\u0040example.com»`, "«иван@пример.рф»", "'«o'neil@example.com»'", "联系«ann@example.com»谢谢",
 	"call «+1-202-555-0143».", "«+44 20 7946 0958» now", "«+1 (202) 555-0143»", "tel:«+4915112345678»",
 	"card «4111 1111 1111 1111» 12/29", "«5555-5555-5555-4444»", "«378282246310005»", "«3782 822463 10005»",
+	"using token «dpl_fake_abcdefghijkl»", "with token «ab12cd34» now", "curl --user ann:«swordfish» x",
 	// Cut short by a producer.
 	"key «sk-¦fake-8R»...[truncated]", "«ann.lee@exam»...", "postgres://crm:«Tr0wel»[truncated, 9 chars omitted]", "«4111 1111 11»…", "«+1-202-55»...", `{"api_key": "«Zq81»`,
 }
@@ -78,6 +79,7 @@ func TestOrdinaryTextIsKept(t *testing.T) {
 		"password = get_password(user)", "connect(password=self.password, token=$TOKEN)", "def f(password: str, api_key: Optional[str] = None)",
 		"postgres://app:${DB_PASSWORD}@db/x", "key=value primary key user_id_2024_archive", `{"key": "reports/2024/q1-summary"}`, "mkdir -p build; docker run -u 1000:1000 x",
 		"arn:aws:secretsmanager:eu-west-1:1:secret:prod/db", "Authorization: denied", "--password-stdin --token --verbose", "the monkey=Zq81Lm02XcVb73Nn45", "[REDACTED]",
+		"def read(name, pwd=None):", "open(member, pwd=pwd)", "sets ClientAuth to RequireAndVerifyClientCert", "the token estimate_before_compaction is a guess",
 	} {
 		if got := r.Text(text); got != text {
 			t.Errorf("%q became %q", text, got)

@@ -5,136 +5,6 @@ import (
 	"strings"
 )
 
-// secretName says what a key, variable, flag or word reveals about the value after it.
-// The zero value reveals nothing.
-type secretName struct {
-	rule string
-	// weak names, such as "key", also stand before harmless values.
-	weak bool
-}
-
-var (
-	password      = secretName{rule: "password"}
-	token         = secretName{rule: "token"}
-	apiKey        = secretName{rule: "api_key"}
-	secret        = secretName{rule: "secret"}
-	authorization = secretName{rule: "authorization"}
-	cookie        = secretName{rule: "cookie"}
-	card          = secretName{rule: "card"}
-	phone         = secretName{rule: "phone"}
-	weakSecret    = secretName{rule: "secret", weak: true}
-)
-
-// names lists how the names of secrets end, without separators. The first match counts.
-var names = []struct {
-	endings string
-	name    secretName
-}{
-	{"pagetoken nexttoken continuationtoken synctoken stoptoken eostoken bostoken padtoken unktoken firsttoken pertoken " +
-		"publickey idempotencykey cachekey partitionkey sortkey primarykey foreignkey objectkey s3key", secretName{}},
-	{"password passwords passwd passphrase passcode pwd dbpass smtppass adminpass userpass rootpass", password},
-	{"token", token},
-	{"apikey apikeys accesskey secretkey privatekey accountkey signingkey encryptionkey masterkey licensekey subscriptionkey clientkey authkey appkey secretkeybase", apiKey},
-	{"secret secretstring secretvalue credential credentials cvv cvc", secret},
-	{"authorization", authorization},
-	{"cookie cookies", cookie},
-	{"cardnumber creditcard", card},
-	{"phone phonenumber", phone},
-	{"key auth pass secrets signature sig", weakSecret},
-}
-
-type ending struct {
-	text string
-	name secretName
-}
-
-// nameEndings has a bit for the last two letters of each ending, and endingsByLast the endings by
-// their last letter. A letter's low five bits do not depend on its case.
-var nameEndings, endingsByLast = func() (bits [32]uint32, byLast [32][]ending) {
-	for _, group := range names {
-		for text := range strings.FieldsSeq(group.endings) {
-			last := text[len(text)-1] & 31
-			bits[text[len(text)-2]&31] |= 1 << last
-			byLast[last] = append(byLast[last], ending{text, group.name})
-		}
-	}
-	bits['e'&31] |= 1 << ('r' & 31) // --user
-	return bits, byLast
-}()
-
-// nameOf classes the name that s ends with.
-func nameOf(s string) secretName {
-	n := len(s)
-	if n < 3 || nameEndings[s[n-2]&31]&(1<<(s[n-1]&31)) == 0 {
-		return secretName{}
-	}
-	for _, e := range endingsByLast[s[n-1]&31] {
-		i, j := n, len(e.text)
-		for ; i > 0 && j > 0; i-- {
-			if c := s[i-1]; c|0x20 == e.text[j-1] {
-				j--
-			} else if !is(c, dash|dot) && c != ' ' || j == len(e.text) {
-				break
-			}
-		}
-		// Short endings must be words of their own: not monkey, bypass or microphone.
-		alone := i == 0 || !is(s[i-1], letter) || is(s[i-1], lower) && is(s[i], upper)
-		if j == 0 && (alone || !e.name.weak && e.name != phone && e.name.rule != "" && len(e.text) > 3) {
-			return e.name
-		}
-	}
-	return secretName{}
-}
-
-// hides reports whether value is a secret, given that it is all that stands under this name.
-func (n secretName) hides(value string) bool {
-	if n.rule == "" || isPlaceholder(value) {
-		return false
-	}
-	switch n {
-	case weakSecret:
-		return skip(value, 0, word|base64Sign) == len(value) && looksRandom(value, 16) && !looksLikeName(value)
-	case token: // also a unit of text
-		return len(value) >= 8 && (len(value) >= 12 || classesIn(value) != digit) || looksRandom(value, 6)
-	case password: // PWD is also the working directory
-		return value[0] != '/' || strings.Count(value, "/") < 2 && looksRandom(value, 8)
-	case card, phone:
-		return len(value) >= 7 && classesIn(value)&(digit|letter) == digit
-	}
-	return true
-}
-
-// looksLikeName reports a UUID, a path or a slug: short parts, none of which mixes cases and digits.
-func looksLikeName(s string) bool {
-	for part := range strings.FieldsFuncSeq(s, func(r rune) bool { return r == '-' || r == '_' || r == '/' }) {
-		if len(part) > 12 && looksRandom(part, 0) || len(part) >= 8 && classesIn(part)&alnum == alnum {
-			return false
-		}
-	}
-	return true
-}
-
-var placeholders = strings.Fields("null none nil true false undefined required optional missing empty unset invalid expired " +
-	"denied failed hidden redacted str string bool int include omit same-origin bearer basic")
-
-// isPlaceholder reports a value that stands for a secret, or says that there is none.
-func isPlaceholder(s string) bool {
-	if onlyMarkers(s) || strings.Trim(s, "*.…") == "" {
-		return true
-	}
-	switch last := s[len(s)-1]; s[0] {
-	case '$':
-		return at(s, 1) == '{' || at(s, 1) == '(' || skip(s, 1, upper|digit|dash) == len(s) || skip(s, 1, lower|dash) == len(s)
-	case '<':
-		return last == '>'
-	case '{':
-		return at(s, 1) == '{' || last == '}' && skip(s, 1, letter|dash|dot) == len(s)-1
-	case '%':
-		return s == "%s"
-	}
-	return len(s) <= 11 && slices.ContainsFunc(placeholders, func(p string) bool { return strings.EqualFold(p, s) })
-}
-
 // link is how a name is joined to what follows, from the surest sign of a value to the least.
 type link int
 
@@ -287,7 +157,11 @@ func (sc *scanner) value(i int, name secretName, how link) int {
 
 // isCode reports a variable that holds a secret, as in password=self.password.
 func isCode(text string) bool {
-	return skip(text, 0, letter|dash|dot) == len(text) && nameOf(text).rule != "" && (strings.ContainsAny(text, "._") || text == "password")
+	return skip(text, 0, letter|dash|dot) == len(text) && nameOf(text).rule != "" && (strings.ContainsAny(text, "._") || isName(text))
+}
+
+func isName(text string) bool {
+	return len(text) >= 3 && slices.ContainsFunc(endings[text[len(text)-2]&31][text[len(text)-1]&31], func(e ending) bool { return e.text == text })
 }
 
 // inProse reports whether a word that merely follows the name in a sentence is a secret.
@@ -298,7 +172,14 @@ func (n secretName) inProse(text string) bool {
 	if n == password {
 		return looksRandom(text, 6)
 	}
-	return looksRandom(text, 8) && skip(text, 0, opaque) == len(text) && (len(text) >= 12 || !looksLikeName(text))
+	if skip(text, 0, opaque) < len(text) {
+		return false
+	}
+	// A short prefix, an underscore and a long tail is how tokens are made, even of letters alone.
+	if first, last := strings.IndexByte(text, '_'), strings.LastIndexByte(text, '_'); first >= 2 && first <= 4 && len(text)-last > 12 {
+		return true
+	}
+	return looksRandom(text, 8) && (len(text) >= 12 || !looksLikeName(text) || classesIn(text)&(dash|dot) == 0)
 }
 
 // quotedEnd returns the offset of the closing quote, or of the end of the line.
@@ -333,9 +214,9 @@ func bareEnd(s string, i int) int {
 
 // trimEnd gives back the punctuation of the sentence or structure around a bare value.
 func trimEnd(s string, start, end int, how link) int {
-	trailing := ",;)]}."
+	trailing := ",;)]}.:"
 	if how == prose {
-		trailing += ":?"
+		trailing += "?"
 	}
 	return start + len(strings.TrimRight(s[start:end], trailing))
 }

@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,26 +58,8 @@ func (r *Redactor) strip(payload string, pointers []string, definition *semconv.
 		}
 		return st.member(key, value, st.roots, st.roots, 0)
 	})
-	if len(st.values) == 0 {
-		return payload
-	}
-	slices.SortFunc(st.values, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
-	var pairs []string
-	for _, value := range slices.Compact(st.values) {
-		quoted := quote(value)
-		pairs = append(pairs, value, removed, quoted[1:len(quoted)-1], removed)
-	}
-	replacer := strings.NewReplacer(pairs...)
-	return rewrite(payload, func(key, value string) string {
-		if definition.ClassOf(key) == semconv.Fact && (isIDKey(key) || slices.Contains(vocabulary, key)) {
-			return value
-		}
-		return st.scrub(value, replacer, 0)
-	})
+	return r.scrub(payload, st.values, removed)
 }
-
-// vocabulary lists the facts that a removed value may equal by chance, and that readers act on.
-var vocabulary = strings.Fields("tool_name skill_category status verdict decision policy_decision argument_keys " + blockKey)
 
 // member handles the value under key, which the paths may name. Inside are paths that hold within it anyway.
 func (st *stripper) member(key, value string, paths, inside [][]string, depth int) string {
@@ -156,19 +137,4 @@ func (st *stripper) remember(value string, depth int) {
 	if text := rawjson.Unquote(value); len(text) >= minCopyBytes && len(st.values) < maxCopies && !onlyMarkers(text) && !strings.Contains(removed, text) {
 		st.values = append(st.values, text)
 	}
-}
-
-func (st *stripper) scrub(value string, replacer *strings.Replacer, depth int) string {
-	if value[0] != '"' {
-		return rewrite(value, func(_, item string) string { return st.scrub(item, replacer, depth+1) })
-	}
-	text := rawjson.Unquote(value)
-	if inner, ok := st.r.embedded(text); ok && depth < maxStripDepth {
-		if changed := st.scrub(inner, replacer, depth+1); changed != inner {
-			return quote(changed)
-		}
-	} else if changed := replacer.Replace(text); changed != text {
-		return quote(st.r.Text(changed))
-	}
-	return value
 }

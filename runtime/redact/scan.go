@@ -177,5 +177,5 @@ func looksRandom(s string, minLen int) bool {
 			changes++
 		}
 	}
-	return changes >= 3 && changes*7 >= len(s) || len(s) >= 24 && skip(s, 0, letter) == len(s) && changes == 0
+	return changes >= 3 && changes*6 >= len(s) || len(s) >= 24 && skip(s, 0, letter) == len(s) && changes == 0
 }

@@ -10,9 +10,8 @@ type prefix struct {
 	text, rule string
 	// least is the shortest rest that counts, when the text was not cut.
 	least int
-	body  uint16
-	// find replaces the usual check of the rest.
-	find func(sc *scanner, start, rest int) int
+	// body is the class of the rest, or 0 for a rule with code of its own.
+	body uint16
 }
 
 // prefixIndex maps a word's first two bytes to its entry in prefixGroups, or to 0.
@@ -45,11 +44,11 @@ func init() {
 	add(prefix{rule: "google_key", least: 20, body: word}, "AIza,GOCSPX-")
 	add(prefix{rule: "google_key", least: 20, body: word | dot}, "ya29.")
 	add(prefix{rule: "private_key", least: 20, body: alnum}, "AGE-SECRET-KEY-")
-	add(prefix{find: (*scanner).jwt}, "eyJ")
-	add(prefix{find: (*scanner).pem}, "BEGIN ")
-	add(prefix{find: (*scanner).bearer}, "Bearer ,bearer ,BEARER ")
-	add(prefix{find: (*scanner).basic}, "Basic ,basic ")
-	add(prefix{find: (*scanner).webhook}, "hooks.slack.com/,discord.com/api/webhooks/,discordapp.com/api/webhooks/")
+	add(prefix{rule: "jwt"}, "eyJ")
+	add(prefix{rule: "pem"}, "BEGIN ")
+	add(prefix{rule: "bearer"}, "Bearer ,bearer ,BEARER ")
+	add(prefix{rule: "basic"}, "Basic ,basic ")
+	add(prefix{rule: "webhook"}, "hooks.slack.com/,discord.com/api/webhooks/,discordapp.com/api/webhooks/")
 }
 
 func (sc *scanner) prefixed(start int, group []prefix) int {
@@ -60,8 +59,8 @@ func (sc *scanner) prefixed(start int, group []prefix) int {
 			continue
 		}
 		rest := start + len(p.text)
-		if p.find != nil {
-			return p.find(sc, start, rest)
+		if p.body == 0 {
+			return sc.special(p.rule, start, rest)
 		}
 		end := trimDots(s, rest, skip(sc.ahead(rest), rest, p.body))
 		seen := classesIn(s[rest:end])
@@ -71,6 +70,21 @@ func (sc *scanner) prefixed(start int, group []prefix) int {
 		}
 	}
 	return 0
+}
+
+// special is a switch and not a table of functions, which would move every scanner to the heap.
+func (sc *scanner) special(rule string, start, rest int) int {
+	switch rule {
+	case "jwt":
+		return sc.jwt(start, rest)
+	case "pem":
+		return sc.pem(start, rest)
+	case "bearer":
+		return sc.bearer(rest)
+	case "basic":
+		return sc.basic(rest)
+	}
+	return sc.webhook(rest)
 }
 
 // jwt takes any base64 of a JSON object that has a second part, or may have lost it.
@@ -106,7 +120,7 @@ func (sc *scanner) pem(start, rest int) int {
 	return sc.add(start, len(strings.TrimRight(s[:end], `\`)), "private_key")
 }
 
-func (sc *scanner) bearer(_, rest int) int {
+func (sc *scanner) bearer(rest int) int {
 	s := sc.s
 	end := trimDots(s, rest, skip(sc.ahead(rest), rest, opaque))
 	value := s[rest:end]
@@ -116,7 +130,7 @@ func (sc *scanner) bearer(_, rest int) int {
 	return 0
 }
 
-func (sc *scanner) basic(_, rest int) int {
+func (sc *scanner) basic(rest int) int {
 	end := skip(sc.ahead(rest), rest, alnum|base64Sign)
 	decoded, err := base64.StdEncoding.DecodeString(sc.s[rest : end-(end-rest)%4])
 	text := string(decoded)
@@ -127,7 +141,7 @@ func (sc *scanner) basic(_, rest int) int {
 	return sc.add(rest, skip(sc.s, end, alnum|base64Sign), "basic_auth")
 }
 
-func (sc *scanner) webhook(_, rest int) int {
+func (sc *scanner) webhook(rest int) int {
 	if end := skip(sc.ahead(rest), rest, word|base64Sign); classesIn(sc.s[rest:end])&(digit|upper) != 0 {
 		return sc.add(rest, skip(sc.s, end, word|base64Sign), "webhook")
 	}

@@ -28,6 +28,7 @@ type topLevel struct {
 	tool, skill, category, block string
 	// longest is the length of the longest value in the result.
 	longest int
+	found   secrets
 }
 
 // place is what a value's key says about it.
@@ -127,8 +128,9 @@ func (w *walker) text(i int, p place) (end int, text string, err error) {
 	var masked string
 	if p.name.hides(text) {
 		masked = marker(p.name.rule)
+		w.top.found.note(text, p.name.rule)
 	} else {
-		masked = w.r.mask(text, p.id)
+		masked = w.r.maskNoting(text, p.id, &w.top.found)
 	}
 	if broken || masked != text {
 		w.drop(i, end)

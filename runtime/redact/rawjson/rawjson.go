@@ -112,8 +112,7 @@ func Skip(s string, i, depth int) (end int, err error) {
 	open := At(s, i)
 	switch open {
 	case '"':
-		end, _, err = String(s, i)
-		return end, err
+		return skipString(s, i)
 	case '{', '[':
 	default:
 		end, _, err = Scalar(s, i)
@@ -140,7 +139,7 @@ func Skip(s string, i, depth int) (end int, err error) {
 
 // Key reads the quoted key at s[i] and its colon. It returns the offset of the value.
 func Key(s string, i int) (quoted string, value int, err error) {
-	end, _, err := String(s, i)
+	end, err := skipString(s, i)
 	if err != nil {
 		return "", 0, err
 	}

@@ -1,6 +1,7 @@
 package rawjson
 
 import (
+	"math/bits"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -70,6 +71,25 @@ func String(s string, i int) (end int, traits Traits, err error) {
 		}
 		i += size
 	}
+}
+
+// skipString is [String] without the traits, which lets it read eight bytes at a time.
+func skipString(s string, start int) (end int, err error) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for i := start + 1; i+8 <= len(s) && s[start] == '"'; i += 8 {
+		b := s[i : i+8]
+		w := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
+			uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
+		// The lowest high bit marks the first quote, backslash or control character.
+		if stops := (((w ^ (ones * '"')) - ones) | ((w ^ (ones * '\\')) - ones) | (w - ones*' ')) &^ w & highs; stops != 0 {
+			if i += bits.TrailingZeros64(stops) / 8; s[i] == '"' {
+				return i + 1, nil
+			}
+			break
+		}
+	}
+	end, _, err = String(s, start)
+	return end, err
 }
 
 // Escape decodes the escape that starts with the backslash at s[i]. Size is 0 if there is none.
