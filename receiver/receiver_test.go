@@ -62,9 +62,8 @@ func post(t *testing.T, url, contentType, encoding, body string) (status int, he
 	request.Header.Set("Content-Encoding", encoding)
 	response, err := client.Do(request)
 	require.NoError(t, err)
-	defer response.Body.Close()
 	raw, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
+	require.NoError(t, errors.Join(err, response.Body.Close()))
 	return response.StatusCode, response.Header, string(raw)
 }
 

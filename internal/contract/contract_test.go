@@ -171,9 +171,10 @@ func TestBatchesAreBoundedAndACutFileSaysSo(t *testing.T) {
 
 func TestALivePipeIsNotWaitedFor(t *testing.T) {
 	pipe, writer := io.Pipe()
-	defer pipe.Close()
+	t.Cleanup(func() { require.NoError(t, pipe.Close()) })
 	go func() { _, _ = io.WriteString(writer, line(1)+"\n") }()
-	for batch := range Read(pipe, Options{Live: true}) {
+	for batch, err := range Read(pipe, Options{Live: true}) {
+		require.NoError(t, err)
 		require.Equal(t, 1, batch.Logs.LogRecordCount())
 		break
 	}
@@ -204,7 +205,8 @@ func BenchmarkRead(b *testing.B) {
 	b.SetBytes(int64(len(text)))
 	b.ReportAllocs()
 	for b.Loop() {
-		for range Read(strings.NewReader(text), Options{}) { //nolint:revive // reading is the work
+		for _, err := range Read(strings.NewReader(text), Options{}) {
+			require.NoError(b, err)
 		}
 	}
 }

@@ -88,7 +88,8 @@ func BenchmarkCorpus(b *testing.B) {
 	b.SetBytes(int64(len(data)))
 	b.ReportAllocs()
 	for b.Loop() {
-		for batch := range contract.Read(bytes.NewReader(data), contract.Options{}) {
+		for batch, err := range contract.Read(bytes.NewReader(data), contract.Options{}) {
+			require.NoError(b, err)
 			events += len(in.Logs(batch.Logs, audit.OriginImport))
 		}
 	}

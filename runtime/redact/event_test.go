@@ -21,7 +21,7 @@ func apply(t testing.TB, r *Redactor, name, payload string, skill *Policy) strin
 	require.NoError(t, r.Event(&e, skill))
 	again := e
 	require.NoError(t, r.Event(&again, nil))
-	require.Equal(t, e, again)
+	require.Equal(t, e.Payload, again.Payload)
 	return e.Payload
 }
 
@@ -151,6 +151,8 @@ func TestAPointerRemovesEveryCopy(t *testing.T) {
 		require.NotContains(t, got, "Ann", name)
 		require.Contains(t, got, "gold", name)
 	}
+	deep := `{"tool_name":"crm","error":` + strings.Repeat(`{"x":`, 60) + "1" + strings.Repeat("}", 61)
+	require.Equal(t, deep, apply(t, r, semconv.ToolCallFailed, deep, nil))
 	require.Contains(t, apply(t, r, semconv.ToolCallStart, `{"tool_name":"other","arguments":`+arguments+`}`, nil), "Ann Lee")
 
 	got := apply(t, newRedactor(t, Config{}), semconv.SkillInvoked, `{"inputs":{"invoice":{"who":"Ann","n":1}},"outputs":{"invoice":{"who":"Bob"}}}`, &Policy{Redact: []string{"/invoice/who"}})

@@ -36,6 +36,7 @@ var planted = []string{
 	"call «+1-202-555-0143».", "«+44 20 7946 0958» now", "«+1 (202) 555-0143»", "tel:«+4915112345678»",
 	"card «4111 1111 1111 1111» 12/29", "«5555-5555-5555-4444»", "«378282246310005»", "«3782 822463 10005»",
 	"using token «dpl_fake_abcdefghijkl»", "with token «ab12cd34» now", "curl --user ann:«swordfish» x",
+	"API_KEY_PROD=«Zq81Lm02Xc»", "DB_PASSWORD_2=«swordfish» x", `{"password1": "«swordfish»"}`, "the token («Zq81Lm02Xc») expired",
 	// Cut short by a producer.
 	"key «sk-¦fake-8R»...[truncated]", "«ann.lee@exam»...", "postgres://crm:«Tr0wel»[truncated, 9 chars omitted]", "«4111 1111 11»…", "«+1-202-55»...", `{"api_key": "«Zq81»`,
 }
@@ -91,6 +92,7 @@ func TestFieldsAndIDs(t *testing.T) {
 	r := newRedactor(t, Config{})
 	require.Equal(t, "[REDACTED:authorization]", r.Field("http.request.header.authorization", "anything at all"))
 	require.Equal(t, "[REDACTED:password]", r.Field("dbPassword", "x"))
+	require.Equal(t, "ann,[REDACTED:aws_key],[REDACTED:aws_key]", r.Text("ann,AKIA"+"Z7Q2M4X9B1C3D5E6,q8Zr/K7mdEnG+bPx1RfiCY0aB3cD4eF5gH6iJ7kL"))
 	require.Equal(t, "10", r.Field("gen_ai.usage.input_tokens", "10"))
 	require.NotEqual(t, r.ID("ann@example.com"), r.ID("bob@example.com"))
 	require.NotEqual(t, r.ID("a\xff"), r.ID("a\xfe"))

@@ -80,6 +80,9 @@ func (sc *scanner) named(end int) int {
 			}
 			next = sc.blanks(wordEnd + 1)
 		}
+		if at(s, next) == '(' {
+			next++
+		}
 		return sc.value(next, name, prose)
 	}
 	return 0

@@ -22,7 +22,9 @@ var (
 	cookie        = secretName{rule: "cookie"}
 	card          = secretName{rule: "card"}
 	phone         = secretName{rule: "phone"}
-	weakSecret    = secretName{rule: "secret", weak: true}
+	// variant ends a name without changing what it is, as in API_KEY_PROD.
+	variant    = secretName{rule: "variant", weak: true}
+	weakSecret = secretName{rule: "secret", weak: true}
 )
 
 // names lists how the names of secrets end, without separators. The first match counts.
@@ -41,6 +43,7 @@ var names = []struct {
 	{"cookie cookies", cookie},
 	{"cardnumber creditcard", card},
 	{"phone phonenumber", phone},
+	{"prod production staging dev test live old new backup confirm confirmation hash", variant},
 	{"key auth pass secrets signature sig", weakSecret},
 }
 
@@ -65,6 +68,9 @@ var nameEndings, endings = func() (bits [32]uint32, byLetters [32][32][]ending) 
 // nameOf classes the name that s ends with.
 func nameOf(s string) secretName {
 	n := len(s)
+	if is(at(s, n-1), digit) && !is(at(s, n-2), digit) { // PASSWORD2, API_KEY_2
+		return nameBefore(s, n-1)
+	}
 	if n < 3 || nameEndings[s[n-2]&31]&(1<<(s[n-1]&31)) == 0 {
 		return secretName{}
 	}
@@ -83,15 +89,32 @@ func nameOf(s string) secretName {
 		// Short endings must be words of their own: not monkey, bypass or microphone.
 		alone := i == 0 || !is(s[i-1], letter) || is(s[i-1], lower) && is(s[i], upper)
 		if j == 0 && (alone || !e.name.weak && e.name != phone && e.name.rule != "" && len(e.text) > 3) {
+			if e.name == variant {
+				return nameBefore(s, i)
+			}
 			return e.name
 		}
 	}
 	return secretName{}
 }
 
+// nameBefore classes the name in front of the suffix at s[i].
+func nameBefore(s string, i int) secretName {
+	if len(s) > 48 { // bounds the recursion
+		s, i = s[len(s)-48:], max(0, i-(len(s)-48))
+	}
+	if is(at(s, i-1), dash) {
+		i--
+	}
+	if name := nameOf(s[:i]); !name.weak {
+		return name
+	}
+	return secretName{}
+}
+
 // hides reports whether value is a secret, given that it is all that stands under this name.
 func (n secretName) hides(value string) bool {
-	if n.rule == "" || isPlaceholder(value) {
+	if n.rule == "" || isPlaceholder(value) || isContainer(value) && isSummary(value) {
 		return false
 	}
 	switch n {

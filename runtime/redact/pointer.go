@@ -54,7 +54,7 @@ func (r *Redactor) strip(payload string, pointers []string, definition *semconv.
 		case key == blockKey, key == "usage":
 			return value
 		case definition.ClassOf(key) == semconv.Fact && copies[key] == "" && !slices.Contains(wrappers, key):
-			return st.value(value, nil, 0)
+			return st.value(value, nil, 1)
 		}
 		return st.member(key, value, st.roots, st.roots, 0)
 	})
@@ -84,7 +84,10 @@ func (st *stripper) member(key, value string, paths, inside [][]string, depth in
 
 func (st *stripper) value(value string, paths [][]string, depth int) string {
 	if depth > maxStripDepth {
-		return quote(removed)
+		if len(paths) > 0 && isContainer(value) || slices.ContainsFunc(st.roots, func(path []string) bool { return strings.Contains(value, path[0]+`"`) }) {
+			return quote(removed)
+		}
+		return value
 	}
 	if value[0] == '"' {
 		return st.text(value, paths, depth)
@@ -93,9 +96,9 @@ func (st *stripper) value(value string, paths [][]string, depth int) string {
 	return rewrite(value, func(key, item string) string {
 		if index++; value[0] == '[' {
 			// A list of records is as good as one record.
-			return st.member(strconv.Itoa(index), item, paths, paths[:min(len(paths), 64)], depth+1)
+			return st.member(strconv.Itoa(index), item, paths, paths[:min(len(paths), 64)], depth)
 		}
-		return st.member(key, item, paths, nil, depth+1)
+		return st.member(key, item, paths, nil, depth)
 	})
 }
 
@@ -113,6 +116,9 @@ func (st *stripper) text(quoted string, paths [][]string, depth int) string {
 	}
 	// A preview that was cut, or a Python repr, cannot be followed: it ends at the named key.
 	for _, path := range st.roots {
+		if path[0] != "*" && !strings.Contains(text, path[0]) {
+			continue
+		}
 		key := path[len(path)-1]
 		for i := len(path) - 1; i > 0 && strings.Trim(key, "*0123456789") == ""; i-- {
 			key = path[i-1]

@@ -44,7 +44,7 @@ func (g *generator) value(depth int) any {
 	}
 	object := map[string]any{}
 	for range g.IntN(4) {
-		object[[]string{"a", "b", "name", "content", "metadata"}[g.IntN(5)]] = g.value(depth - 1)
+		object[[]string{"a", "b", "name", "content", "metadata", "credentials"}[g.IntN(6)]] = g.value(depth - 1)
 	}
 	return object
 }
@@ -57,6 +57,20 @@ func TestRandomPayloads(t *testing.T) {
 		require.True(t, jsontext.Value(got).IsValid(), got)
 		for _, secret := range g.secrets {
 			require.NotContains(t, got, secret, "seed %d", seed)
+		}
+	}
+}
+
+func TestEveryLengthAroundTheCut(t *testing.T) {
+	r := newRedactor(t, Config{})
+	for n := range 2 * summaryBytes {
+		pad := strings.Repeat(".", n)
+		for _, value := range []any{
+			[]any{pad}, []any{pad, 1}, []any{1, pad, pad}, map[string]any{pad: pad}, toJSON([]any{pad}), make([]int, n), pad + toJSON(`{"password": "x y"}`),
+			[]any{map[string]any{"role": pad}}, []any{map[string]any{"role": "user"}, pad}, map[string]any{"credentials": map[string]any{"a": pad}},
+		} {
+			got := apply(t, r, semconv.ToolCallStart, toJSON(map[string]any{"arguments": value}), nil)
+			require.True(t, jsontext.Value(got).IsValid(), got)
 		}
 	}
 }
@@ -76,7 +90,7 @@ func FuzzEvent(f *testing.F) {
 		masked := r.Text(text)
 		require.Equal(t, masked, r.Text(masked))
 		padded := toJSON(strings.Repeat(" ", int(choice)) + text)
-		for _, payload := range []string{text, `{"arguments":` + text + `,"result":` + padded + `}`, `{"inputs":{"a":[` + padded + `]}}`} {
+		for _, payload := range []string{text, `{"arguments":` + text + `,"result":` + padded + `}`, `{"inputs":{"a":[` + padded + `]},"outputs":[` + padded + "," + text + `]}`, `{"inputs":[{"role":1},{"parts":[` + padded + `]}]}`} {
 			e := event.Event{Name: semconv.ToolCallEnd, Payload: payload}
 			if err := r.Event(&e, nil); err != nil {
 				require.False(t, json.Valid([]byte(payload)) && payload[0] == '{' && strings.Count(payload, "[")+strings.Count(payload, "{") < event.MaxDepth, err)

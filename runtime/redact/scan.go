@@ -97,7 +97,11 @@ func (sc *scanner) run() {
 			next = sc.gluedPassword(i)
 		}
 		if next == 0 && is(at(s, end), afterName) {
-			if end-i == 1 {
+			if is(s[end-1], digit) {
+				if s[end] != ' ' && !is(at(s, end-2), digit) {
+					next = sc.named(end)
+				}
+			} else if end-i == 1 {
 				next = sc.shortFlag(i)
 			} else if nameEndings[s[end-2]&31]&(1<<(s[end-1]&31)) != 0 {
 				next = sc.named(end)

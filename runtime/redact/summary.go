@@ -60,7 +60,18 @@ func (r *Redactor) field(value string) string {
 			return value
 		}
 	}
-	return quote(r.Text(head(text, summaryBytes) + r.cutMarker(shapeOf(value), text)))
+	return r.cut(head(text, summaryBytes), r.cutMarker(shapeOf(value), text))
+}
+
+// cut returns the JSON string of what is kept and its marker, in a form that masking leaves alone.
+// Where a mask would take the marker for the value of a name, less is kept.
+func (r *Redactor) cut(kept, marker string) string {
+	for {
+		if text := r.Text(kept + marker); strings.HasSuffix(text, marker) && isSummary(text) || kept == "" {
+			return quote(text)
+		}
+		kept = head(kept, max(0, len(kept)-8))
+	}
 }
 
 func (r *Redactor) summariseObject(object string, depth int) string {
@@ -92,7 +103,7 @@ func (r *Redactor) summariseArray(array string, depth int) string {
 	}
 	used := 1
 	for _, value := range rawjson.Items(array) {
-		if used+len(value) > summaryBytes {
+		if used+len(value) >= summaryBytes {
 			if used+len(value)+1 == len(array) && isSummary(rawjson.Unquote(value)) {
 				return array
 			}
@@ -101,7 +112,7 @@ func (r *Redactor) summariseArray(array string, depth int) string {
 		used += len(value) + 1
 	}
 	rest := head(array[used:len(array)-1], max(0, summaryBytes-used))
-	return array[:used] + quote(r.Text(rest+r.cutMarker(shapeOf(array), array))) + "]"
+	return array[:used] + r.cut(rest, r.cutMarker(shapeOf(array), array)) + "]"
 }
 
 // isMessages reports a list whose first item has a role, or LangChain's type and content.

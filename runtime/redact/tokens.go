@@ -66,10 +66,29 @@ func (sc *scanner) prefixed(start int, group []prefix) int {
 		seen := classesIn(s[rest:end])
 		// Words such as sk-learn-pipeline have neither digits nor capitals.
 		if end-rest >= p.least && seen&(digit|upper) != 0 || sc.cutAt(end) && end-rest >= 2 && (seen&(digit|upper) != 0 || end-rest >= 8) {
-			return sc.add(start, trimDots(s, rest, skip(s, end, p.body)), p.rule)
+			if end = sc.add(start, trimDots(s, rest, skip(s, end, p.body)), p.rule); p.rule == "aws_key" {
+				sc.awsSecret(end)
+			}
+			return end
 		}
 	}
 	return 0
+}
+
+// awsSecret finds a secret access key, which has no prefix, soon after its key id.
+func (sc *scanner) awsSecret(from int) {
+	const size = 40
+	s := sc.s[:min(len(sc.s), from+lookahead+size)]
+	for i := from + 1; i+size <= len(s); i++ {
+		start := i
+		for is(at(s, i), alnum) || at(s, i) == '/' || at(s, i) == '+' {
+			i++
+		}
+		if i-start == size && classesIn(s[start:i])&letter == letter {
+			sc.spans = append(sc.spans, span{start, i, "aws_key"})
+			return
+		}
+	}
 }
 
 // special is a switch and not a table of functions, which would move every scanner to the heap.
