@@ -70,14 +70,6 @@ func (r *Redactor) Payload(e *event.Event, skill *Policy) error {
 	if len(top.found) > 0 {
 		payload, top.longest = r.scrubSecrets(payload, top.found), math.MaxInt
 	}
-	if delta && level != event.Detailed && strings.Contains(payload, `\u`) { // the key may be spelt with escapes
-		payload = rewrite(payload, func(key, value string) string {
-			if key == "text" {
-				return "null"
-			}
-			return value
-		})
-	}
 
 	category := rawjson.Unquote(top.category)
 	policy, hasBlock := parseBlock(top.block)

@@ -40,9 +40,10 @@ func TestPayloadsComeOutStrict(t *testing.T) {
 		`{"a":"\ud800x\ud83d\ude00"}`:          "{\"a\":\"\uFFFDx😀\"}",
 		"{\"a\xff\":\"\xc3\t\"}":               "{\"a\uFFFD\":\"\uFFFD\\t\"}",
 		`{"usage":{"input_tokens":10},"max_tokens":512,"token":5}`:  `{"usage":{"input_tokens":10},"max_tokens":512,"token":5}`,
-		`{"pass\u0077ord":1234,"Authorization":["x y"]}`:            `{"pass\u0077ord":"[REDACTED:password]","Authorization":["[REDACTED:authorization]"]}`,
+		`{"pass\u0077ord":1234,"Authorization":["x y"]}`:            `{"password":"[REDACTED:password]","Authorization":["[REDACTED:authorization]"]}`,
 		`{"a":"ann\u0040example.com","card":4111111111111111}`:      `{"a":"[REDACTED:email]","card":"[REDACTED:card]"}`,
 		`{"dsn":"pg://u:Zk81jq7@db","error":"bad login Zk81jq7"}`:   `{"dsn":"pg://u:[REDACTED:url_password]@db","error":"bad login [REDACTED:secret]"}`,
+		`{"a":"\u044f\/\u001b\n"}`:                                  `{"a":"я/\u001b\n"}`,
 		`{"env":{"name":"DB_PASSWORD","value":"x"}}`:                `{"env":{"name":"DB_PASSWORD","value":"[REDACTED:password]"}}`,
 		`{"argv":["--password","x","y"],"password":{"type":"any"}}`: `{"argv":["--password","[REDACTED:password]","y"],"password":{"type":"any"}}`,
 	} {
@@ -162,7 +163,7 @@ func TestAPointerRemovesEveryCopy(t *testing.T) {
 func TestDeltaTextNeedsDetailed(t *testing.T) {
 	r := newRedactor(t, Config{})
 	for in, want := range map[string]string{
-		`{"text":"a"}`: `{}`, `{"text":"a", "chars":1}`: `{"chars":1}`, `{"chars":1, "text":"a" }`: `{"chars":1}`, `{"t\u0065xt":"a"}`: `{"t\u0065xt":null}`,
+		`{"text":"a"}`: `{}`, `{"text":"a", "chars":1}`: `{"chars":1}`, `{"chars":1, "text":"a" }`: `{"chars":1}`, `{"t\u0065xt":"a"}`: `{}`,
 	} {
 		require.Equal(t, want, apply(t, r, semconv.LLMStreamDelta, in, nil))
 	}

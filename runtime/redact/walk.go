@@ -121,9 +121,10 @@ func (w *walker) text(i int, p place) (end int, text string, err error) {
 		w.scratch = rawjson.AppendUnquoted(w.scratch[:0], w.src[i:end])
 		text = unsafe.String(unsafe.SliceData(w.scratch), len(w.scratch))
 	}
-	broken := traits&rawjson.Broken != 0
+	// Text is stored in one spelling, so that it can be searched and its digests compared.
+	respell := traits&rawjson.Irregular != 0
 	if traits&rawjson.Wide != 0 && !utf8.ValidString(w.src[i:end]) {
-		text, broken = repair(text), true
+		text, respell = repair(text), true
 	}
 	var masked string
 	if p.name.hides(text) {
@@ -132,7 +133,7 @@ func (w *walker) text(i int, p place) (end int, text string, err error) {
 	} else {
 		masked = w.r.maskNoting(text, p.id, &w.top.found)
 	}
-	if broken || masked != text {
+	if respell || masked != text {
 		w.drop(i, end)
 		w.out = event.AppendQuoted(w.out, masked)
 	}
@@ -144,7 +145,7 @@ func (w *walker) object(i, depth int, parent place) (int, error) {
 	// pair is the name in {"name": "DB_PASSWORD", "value": ...}.
 	pair := parent.name
 	for i = w.space(i + 1); at(s, i) != '}'; {
-		if w.dropText && depth == 0 && strings.HasPrefix(s[i:], `"text"`) {
+		if w.dropText && depth == 0 && isTextKey(s, i) {
 			var err error
 			if i, err = w.dropMember(i); err != nil {
 				return 0, err
@@ -195,6 +196,14 @@ func (w *walker) object(i, depth int, parent place) (int, error) {
 		}
 	}
 	return i + 1, nil
+}
+
+func isTextKey(s string, i int) bool {
+	if c := at(s, i+1); c != 't' && c != '\\' {
+		return false
+	}
+	key, _, _ := rawjson.Key(s, i)
+	return rawjson.Unquote(key) == "text"
 }
 
 // dropMember leaves out the member at src[i] with one comma, and returns where the next one starts.

@@ -17,8 +17,8 @@ const (
 	// Wide is a byte past ASCII. It has not been checked to be UTF-8.
 	Wide
 	Escaped
-	// Broken is a lone surrogate or a raw control character.
-	Broken
+	// Irregular is a raw control character, a lone surrogate, or an escape that was not needed.
+	Irregular
 	special
 )
 
@@ -55,7 +55,7 @@ func String(s string, i int) (end int, traits Traits, err error) {
 		case i >= len(s) || c == '\n':
 			return 0, 0, Expected(s, i, "a closing quote before the end of the line")
 		case c != '\\':
-			traits |= Broken
+			traits |= Irregular
 			i++
 			continue
 		}
@@ -66,8 +66,8 @@ func String(s string, i int) (end int, traits Traits, err error) {
 			}
 			return 0, 0, Expected(s, i, "a valid escape after the backslash")
 		}
-		if traits |= Escaped; utf16.IsSurrogate(r) {
-			traits |= Broken
+		if traits |= Escaped; r == '/' || size > 2 && r >= ' ' {
+			traits |= Irregular
 		}
 		i += size
 	}
