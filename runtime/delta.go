@@ -44,6 +44,9 @@ func (c *ModelCall) Reasoning(text string) error {
 // An error also fails the call when it ends, so a caller may ignore it here. Chunks that come after
 // the call has ended are not part of it.
 func (c *ModelCall) Delta(d Delta) error {
+	if refused := c.refused.Load(); refused != nil {
+		return *refused
+	}
 	r := c.scope.run
 	err := r.sdk.room(c.scope.ctx)
 	r.mu.Lock()
@@ -60,8 +63,9 @@ func (c *ModelCall) Delta(d Delta) error {
 	if st.deltas++; err == nil && r.heard() {
 		err = c.publish(d, length)
 	}
-	if err != nil && c.scope.unrecorded == nil {
-		c.scope.unrecorded = err
+	if err != nil {
+		c.scope.unrecorded = cmp.Or(c.scope.unrecorded, err)
+		c.refused.Store(new(err))
 	}
 	return err
 }

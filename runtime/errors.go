@@ -55,9 +55,6 @@ func endingOf(ctx context.Context, err error) ending {
 	if err == nil {
 		return ending{status: semconv.StatusCompleted}
 	}
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-		err = joinErrors(err, causeBeyond(ctx, err))
-	}
 	e := ending{status: semconv.StatusFailed, err: err, code: errorType(err), message: err.Error()}
 	switch {
 	case errors.Is(err, ErrDenied):
@@ -73,12 +70,12 @@ func endingOf(ctx context.Context, err error) ending {
 	return e
 }
 
-// causeBeyond returns why ctx was cancelled, unless err says so already.
-func causeBeyond(ctx context.Context, err error) error {
-	if cause := context.Cause(ctx); !errors.Is(err, cause) {
-		return cause
+// withCause adds why ctx was cancelled to an error that says only that it was.
+func withCause(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return joinErrors(err, context.Cause(ctx))
 	}
-	return nil
+	return err
 }
 
 // errorType returns what the error's ErrorType method says, as OpenTelemetry has it, else the

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/swarmkit/swarmkit/semconv"
@@ -46,6 +47,8 @@ type ModelCall struct {
 	compaction *scope
 	// stream is guarded by the run's lock.
 	stream stream
+	// refused is the first error in recording a chunk. Later chunks get it without waiting again.
+	refused atomic.Pointer[error]
 }
 
 // CallModel records the model call that body makes. A streaming body passes each chunk to the call's
@@ -80,7 +83,7 @@ func StartModelCall(ctx context.Context, request ModelRequest) (context.Context,
 func (c *ModelCall) End(reply ModelReply, failure error) error {
 	s := c.scope
 	s.update(func() { s.parent.streams = slices.DeleteFunc(s.parent.streams, func(x *scope) bool { return x == s }) })
-	return s.end(failure, func(e ending) { c.finish(e, reply) })
+	return s.end(withCause(s.ctx, failure), func(e ending) { c.finish(e, reply) })
 }
 
 func openModelCall(ctx context.Context, request ModelRequest) (*ModelCall, error) {

@@ -240,10 +240,7 @@ func (r *run) interrupted(ctx context.Context) error {
 	if r.sdk.closed.Load() {
 		return ErrClosed
 	}
-	if err := ctx.Err(); err != nil {
-		return joinErrors(err, causeBeyond(ctx, err))
-	}
-	return nil
+	return withCause(ctx, ctx.Err())
 }
 
 // Current returns the run that ctx belongs to, and whether there is one.

@@ -172,7 +172,7 @@ func perform[T any](s *scope, body func(context.Context) (T, error), finish func
 	if err = s.recorded(); err == nil {
 		result, err = body(s.ctx)
 	}
-	returned = true
+	returned, err = true, withCause(s.ctx, err)
 	return result, joinErrors(err, s.end(err, func(e ending) { finish(e, result) }))
 }
 

@@ -139,6 +139,9 @@ func drain(ctx context.Context, w *workspace.Workspace, dir string, to Destinati
 	if s == nil {
 		return err
 	}
+	if m.Destination.Traces == "" {
+		to.Traces = "" // no span was written
+	}
 	m.Destination = to
 	p, err := newPump(w, s, m, report)
 	if err == nil {

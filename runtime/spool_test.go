@@ -1,0 +1,139 @@
+package swarmkit_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	swarmkit "github.com/swarmkit/swarmkit/runtime"
+	"github.com/swarmkit/swarmkit/semconv"
+)
+
+const smallSpool = 64 << 10
+
+var errAway = status.Error(codes.Unavailable, "away")
+
+func tick(ctx context.Context) error {
+	return errOf(swarmkit.Tool(ctx, swarmkit.ToolCall{Name: "tick"}, returns("tock")))
+}
+
+func TestDeliveryFollowsOwnersAsTheyComeAndGo(t *testing.T) {
+	dir := newWorkspace(t, "")
+	sdk := open(t, dir)
+	for range 2 {
+		require.NoError(t, sdk.Run(t.Context(), lead, tick))
+		require.Error(t, sdk.Flush(t.Context()))
+		owner := newOwner(t, dir)
+		require.Eventually(t, func() bool { return len(named(owner.fromSpans(), semconv.SessionEnd)) == 1 }, time.Minute, time.Millisecond)
+		require.NoError(t, sdk.Flush(t.Context()))
+		require.Len(t, named(owner.fromLogs(), semconv.ToolCallEnd), 1)
+		owner.stop()
+	}
+}
+
+func TestAnotherProcessDrainsASpoolOnlyWhereItWasMeantToGo(t *testing.T) {
+	dir := newWorkspace(t, "")
+	var told error
+	first := open(t, dir, swarmkit.WithErrorHandler(func(err error) { told = err }))
+	require.NoError(t, first.Run(t.Context(), lead, tick))
+	require.NoError(t, first.Close())
+	require.ErrorContains(t, told, "no swarmkit server runs in the workspace")
+
+	elsewhere := newCollector(t)
+	require.NoError(t, open(t, dir, swarmkit.WithEndpoint(elsewhere.url)).Close())
+	require.Empty(t, elsewhere.fromLogs())
+
+	owner := newOwner(t, dir)
+	require.NoError(t, open(t, dir).Close())
+	require.Len(t, named(owner.fromLogs(), semconv.ToolCallEnd), 1)
+	require.Empty(t, spools(t, dir))
+}
+
+func TestAFullSpoolRefusesNewStepsAndLosesNothing(t *testing.T) {
+	c := newCollector(t)
+	c.refuse(errAway, errAway)
+	sdk := open(t, newWorkspace(t, ""), swarmkit.WithEndpoint(c.url), swarmkit.WithSpoolLimit(smallSpool, 0), quietly)
+	ran := 0
+	err := sdk.Run(t.Context(), lead, func(ctx context.Context) (err error) {
+		for err == nil {
+			_, err = swarmkit.Tool(ctx, swarmkit.ToolCall{Name: "tick"}, func(context.Context) (int, error) {
+				ran++
+				return ran, nil
+			})
+		}
+		return err
+	})
+	require.ErrorIs(t, err, swarmkit.ErrSpoolFull)
+	require.Less(t, ran, 50)
+
+	c.refuse(nil, nil)
+	require.NoError(t, sdk.Flush(t.Context()))
+	require.Len(t, named(c.fromLogs(), semconv.ToolCallEnd), ran)
+	require.Contains(t, named(c.fromLogs(), semconv.SessionEnd)[0].Payload, "the spool is full")
+	require.NoError(t, sdk.Run(t.Context(), lead, tick))
+}
+
+func TestALongRunDoesNotPinTheSpool(t *testing.T) {
+	c := newCollector(t)
+	deliver(t, c, "", func(ctx context.Context) error {
+		for range 60 {
+			if err := tick(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, swarmkit.WithSpoolLimit(smallSpool, time.Minute))
+	require.Len(t, named(c.fromSpans(), semconv.ToolCallEnd), 60)
+	require.Equal(t, c.fromLogs(), c.fromSpans())
+}
+
+// The copy is what a process killed at that moment leaves behind.
+func TestSpansOfAKilledProcessArriveOnceAndIncomplete(t *testing.T) {
+	c := newCollector(t)
+	t.Setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", c.url)
+	dir, heir := newWorkspace(t, ""), newWorkspace(t, "")
+	sdk := open(t, dir, swarmkit.WithSpoolLimit(smallSpool, time.Minute), quietly)
+	require.NoError(t, sdk.Run(t.Context(), lead, func(ctx context.Context) error {
+		for range 30 {
+			require.NoError(t, swarmkit.RecordEvent(ctx, "progress", nil))
+			require.NoError(t, tick(ctx))
+			require.NoError(t, sdk.Flush(ctx))
+		}
+		require.NoError(t, os.CopyFS(filepath.Join(heir, ".swarmkit"), os.DirFS(filepath.Join(dir, ".swarmkit"))))
+		require.NoError(t, open(t, heir).Close())
+		require.Empty(t, spools(t, heir))
+		require.Len(t, named(c.fromSpans(), "progress"), 30)
+		require.Len(t, named(c.fromSpans(), semconv.ToolCallEnd), 30)
+		require.Equal(t, "incomplete", textOf(c.span(t, "invoke_agent lead").GetAttributes(), semconv.AttrStatus))
+		return nil
+	}))
+}
+
+func TestARefusalIsReportedOnceAndRetried(t *testing.T) {
+	c := newCollector(t)
+	c.refuse(status.Error(codes.Unauthenticated, "who are you"), nil)
+	var reports atomic.Int32
+	sdk := open(t, newWorkspace(t, ""), swarmkit.WithEndpoint(c.url), swarmkit.WithErrorHandler(func(err error) {
+		if strings.Contains(err.Error(), "who are you") {
+			reports.Add(1)
+		}
+	}))
+	require.NoError(t, sdk.Run(t.Context(), lead, tick))
+	require.Eventually(t, func() bool {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return c.logRequests >= 3
+	}, time.Minute, time.Millisecond)
+	c.refuse(nil, nil)
+	require.NoError(t, sdk.Close())
+	require.EqualValues(t, 1, reports.Load())
+	require.Len(t, named(c.fromLogs(), semconv.SessionEnd), 1)
+}
