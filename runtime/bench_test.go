@@ -2,6 +2,7 @@ package swarmkit_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -88,4 +89,30 @@ func BenchmarkSkill(b *testing.B) {
 			}
 		}
 	})
+}
+
+// BenchmarkLargeToolCall has 64 KiB of source code as an argument, and again as the result.
+func BenchmarkLargeToolCall(b *testing.B) {
+	source := strings.Repeat("\tif total := invoice.Sum(\"net\"); total > 1042 {\n", 64<<10/48)
+	benchmark(b, func(ctx context.Context) {
+		for b.Loop() {
+			if _, err := swarmkit.Tool(ctx, swarmkit.ToolCall{Name: "write", Arguments: swarmkit.Fields{"text": source}}, returns(source)); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+}
+
+// BenchmarkDeliveredEvent includes sending on both lanes, and the decoding by a receiver in this process.
+func BenchmarkDeliveredEvent(b *testing.B) {
+	sdk := open(b, newWorkspace(b, ""), swarmkit.WithEndpoint(newCollector(b).url))
+	b.ReportAllocs()
+	b.ResetTimer()
+	require.NoError(b, sdk.Run(b.Context(), lead, func(ctx context.Context) (err error) {
+		for i := 0; i < b.N && err == nil; i++ {
+			err = swarmkit.RecordEvent(ctx, "file.read", benchPayload)
+		}
+		return err
+	}))
+	require.NoError(b, sdk.Flush(b.Context()))
 }

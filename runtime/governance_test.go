@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/swarmkit/swarmkit/internal/sample"
 	swarmkit "github.com/swarmkit/swarmkit/runtime"
 	"github.com/swarmkit/swarmkit/runtime/policy"
 	"github.com/swarmkit/swarmkit/runtime/redact"
@@ -164,6 +165,20 @@ func TestTheAuditBlockAndTheLevelDecideWhatIsKept(t *testing.T) {
 		})
 		kept := map[string]string{"": "none", long: "full"}[events.One(t, semconv.SkillInvoked).Get("inputs.text").Str]
 		require.Equal(t, strings.TrimPrefix(test.want, "summary"), kept, "%+v", test)
+	}
+}
+
+func TestLongArgumentsAreStoredAlikeOnEveryEvent(t *testing.T) {
+	long := "mail kim@example.com " + strings.Repeat("word ", 500)
+	for _, audit := range []*redact.Policy{nil, {LogInputs: redact.Full}} {
+		events := record(t, rules, func(ctx context.Context) error {
+			return errOf(swarmkit.Tool(ctx, swarmkit.ToolCall{Name: "deploy", Shell: true, Arguments: swarmkit.Fields{"command": long}, Audit: audit}, returns(1)))
+		}, swarmkit.WithConfirmer(sample.Approve))
+		const copies = "[arguments,arguments_json,argument_keys,shell_command]"
+		for _, e := range events.Events(semconv.ToolCallStart, semconv.ToolCallEnd) {
+			require.Equal(t, events.One(t, semconv.ToolCallDetected).Get(copies).Raw, e.Get(copies).Raw)
+		}
+		require.Contains(t, events.One(t, semconv.ToolApprovalRequired).Get("shell_command").Str, long[21:])
 	}
 }
 

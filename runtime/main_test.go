@@ -17,7 +17,7 @@ func TestMain(m *testing.M) {
 	// The settings of whoever runs the tests must not send events anywhere.
 	for _, setting := range os.Environ() {
 		if name, _, _ := strings.Cut(setting, "="); strings.HasPrefix(name, "OTEL_") || name == "TRACEPARENT" {
-			os.Unsetenv(name)
+			_ = os.Unsetenv(name)
 		}
 	}
 	goleak.VerifyTestMain(m)

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"github.com/swarmkit/swarmkit/runtime/event"
 	"github.com/swarmkit/swarmkit/runtime/policy"
 	"github.com/swarmkit/swarmkit/runtime/redact"
 	"github.com/swarmkit/swarmkit/semconv"
@@ -36,11 +37,15 @@ type ToolCall struct {
 	Audit *redact.Policy
 }
 
+const longArguments = 1024
+
 // toolCall is a tool call under way.
 type toolCall struct {
 	ToolCall
 	scope  *scope
 	action policy.Action
+	// summary stands in for long arguments, once they have been redacted.
+	summary object
 	// invalid says why the arguments cannot be used.
 	invalid error
 	// executing is when the tool itself began. The run's lock guards it.
@@ -95,7 +100,25 @@ func openTool(ctx context.Context, call ToolCall) (*toolCall, error) {
 	}
 	t := &toolCall{ToolCall: call, scope: s, invalid: invalid, action: policy.Action{Name: call.Name, Agent: s.run.Agent, Arguments: json.RawMessage(text)}}
 	s.handoff = s.emit(semconv.ToolCallDetected, t.described().int("tool_call_index", int64(call.Index)).text("arguments_preview", text))
+	t.summarise()
 	return t, nil
+}
+
+// summarise redacts long arguments once, not for each of the seven events that repeat them.
+// Redacting the result again changes nothing. It is not done under an audit block that hides
+// something, since a pointer works on all the copies in an event together.
+func (t *toolCall) summarise() {
+	s, redactor := t.scope, t.scope.run.sdk.redactor
+	if len(s.arguments) < longArguments || redactor == nil || s.inherited != nil {
+		return
+	}
+	e := event.Event{Name: semconv.ToolCallStart, Payload: t.described().and(s.subject).String()}
+	if redactor.Payload(&e, s.audit) != nil {
+		return // each event deals with it
+	}
+	for _, key := range keysOf(s.arguments.String()) {
+		t.summary = t.summary.raw(key, gjson.Get(e.Payload, key).Raw)
+	}
 }
 
 // argumentsOf returns a call's arguments as text, even when they are not valid.
@@ -120,7 +143,11 @@ func argumentsOf(arguments any) (text string, err error) {
 
 // described starts the payload of an event that carries the call's arguments.
 func (t *toolCall) described() object {
-	return append(make(object, 0, len(t.scope.arguments)+384), t.scope.arguments...)
+	arguments := t.summary
+	if arguments == nil || t.scope.run.bus.Watched() {
+		arguments = t.scope.arguments
+	}
+	return append(make(object, 0, len(arguments)+384), arguments...)
 }
 
 // admit takes the call as far as its execution.
@@ -171,7 +198,7 @@ func (t *toolCall) preflight(ctx context.Context) (Decision, error) {
 	s.emit(semconv.ToolPreflightEnd, fields().text("decision", decision.Effect).text("source", "policy").
 		text("reason", decision.Reason).text("rule_id", decision.Rule).bool("requires_confirmation", confirm))
 	if confirm && s.run.sdk.confirmer != nil {
-		s.emit(semconv.ToolApprovalRequired, t.described())
+		s.emit(semconv.ToolApprovalRequired, slices.Clone(s.arguments)) // a person must see all of them
 	}
 	if err := s.recorded(); err != nil {
 		return decision, err
