@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/semconv"
 )
 
@@ -173,4 +174,14 @@ func (b *builder) finish() {
 			execution.ErrorType = "" // a pause or a cancellation has a code, but is no error
 		}
 	}
+}
+
+// MayEndRun reports whether a record can be the one that ends its run.
+func MayEndRun(r *audit.Record) bool {
+	return r.Kind == audit.KindSpan || r.Name == semconv.SessionEnd || r.Name == semconv.RunEnded || r.Name == semconv.WorkflowEnd
+}
+
+// Over reports whether the run has ended, and not just to wait for a person.
+func (s *Summary) Over() bool {
+	return !s.Open() && s.WaitingOn == "" && s.Status != semconv.StatusIncomplete
 }

@@ -1,0 +1,10 @@
+// Command swarmkit records what swarms of LLM agents do, and answers questions about it.
+package main
+
+import (
+	"os"
+
+	"github.com/swarmkit/swarmkit/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

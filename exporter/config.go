@@ -1,0 +1,33 @@
+package exporter
+
+import (
+	"fmt"
+
+	"github.com/swarmkit/swarmkit/runtime/workspace"
+)
+
+// Config configures the exporter.
+type Config struct {
+	// Workspace is the folder that holds the log and workspace.yaml. If it is empty, it is found
+	// as the commands find it.
+	Workspace string `mapstructure:"workspace"`
+	// Settings are keys of workspace.yaml, such as storage, audit and forward. They go over the file's.
+	Settings map[string]any `mapstructure:",remain"`
+}
+
+// Validate names the key that is wrong.
+func (c *Config) Validate() error {
+	_, err := c.load()
+	return err
+}
+
+func (c *Config) load() (*workspace.Workspace, error) {
+	ws, err := workspace.Load(c.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	if err := workspace.Block(c.Settings).Decode(&ws.Config); err != nil {
+		return nil, fmt.Errorf("not a setting of workspace.yaml: %w", err)
+	}
+	return ws, ws.Validate()
+}

@@ -1,0 +1,6 @@
+type: swarmkit
+
+status:
+  class: exporter
+  stability:
+    beta: [traces, logs]

@@ -1,0 +1,123 @@
+package extension
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"sync/atomic"
+
+	"go.opentelemetry.io/collector/component"
+	"go.opentelemetry.io/collector/extension/extensioncapabilities"
+	"go.opentelemetry.io/collector/extension/extensionmiddleware"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/tap"
+
+	"github.com/swarmkit/swarmkit/internal/api"
+	"github.com/swarmkit/swarmkit/internal/node"
+)
+
+// guard stands before a receiver.
+type guard struct {
+	component.StartFunc
+	component.ShutdownFunc
+	dir          string
+	requireToken bool
+	// serving is set while the pipelines run.
+	serving atomic.Pointer[serving]
+}
+
+// serving ends the API's open streams when the collector begins to stop.
+type serving struct {
+	ctx context.Context
+	end context.CancelFunc
+}
+
+var (
+	_ extensionmiddleware.HTTPServer        = (*guard)(nil)
+	_ extensionmiddleware.GRPCServer        = (*guard)(nil)
+	_ extensioncapabilities.PipelineWatcher = (*guard)(nil)
+)
+
+func (g *guard) Ready() error {
+	ctx, end := context.WithCancel(context.Background())
+	g.serving.Store(&serving{ctx, end})
+	return nil
+}
+
+func (g *guard) NotReady() error {
+	if s := g.serving.Swap(nil); s != nil {
+		s.end()
+	}
+	return nil
+}
+
+func (g *guard) GetHTTPHandler(context.Context) (extensionmiddleware.WrapHTTPHandlerFunc, error) {
+	return func(_ context.Context, receiver http.Handler) (http.Handler, error) {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if err := g.serveHTTP(w, r, receiver); err != nil {
+				api.WriteError(w, err)
+			}
+		}), nil
+	}, nil
+}
+
+func (g *guard) serveHTTP(w http.ResponseWriter, r *http.Request, receiver http.Handler) error {
+	s, n := g.serving.Load(), node.Running(g.dir)
+	if s == nil || n == nil {
+		w.Header().Set("Retry-After", "1")
+		return api.Errorf(http.StatusServiceUnavailable, "the server is starting or stopping")
+	}
+	if r.URL.Path == "/healthz" {
+		receiver.ServeHTTP(w, r)
+		return nil
+	}
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	caller, err := g.identify(n, local, r.Header.Get("Authorization"))
+	if err != nil {
+		return err
+	}
+	if caller.Name == "" && fromWebPage(r) {
+		return api.Errorf(http.StatusForbidden, "requests that a web page could have made are refused")
+	}
+	if handler, pattern := n.API.Handler(r); pattern != "" {
+		ctx, cancel := context.WithCancel(api.WithCaller(r.Context(), caller))
+		defer cancel()
+		defer context.AfterFunc(s.ctx, cancel)()
+		handler.ServeHTTP(w, r.WithContext(ctx))
+		return nil
+	}
+	if err := api.Authorize(caller, api.Write); err != nil {
+		return err
+	}
+	receiver.ServeHTTP(w, r)
+	return nil
+}
+
+func (g *guard) GetGRPCServerOptions(context.Context) ([]grpc.ServerOption, error) {
+	// A tap runs on the headers, before the message is read.
+	return []grpc.ServerOption{grpc.InTapHandle(func(ctx context.Context, info *tap.Info) (context.Context, error) {
+		n := node.Running(g.dir)
+		if n == nil {
+			return nil, status.Error(codes.Unavailable, "the server is starting or stopping")
+		}
+		var local net.Addr
+		if p, ok := peer.FromContext(ctx); ok {
+			local = p.LocalAddr
+		}
+		authorization := ""
+		if values := info.Header.Get("authorization"); len(values) > 0 {
+			authorization = values[0]
+		}
+		caller, err := g.identify(n, local, authorization)
+		if err != nil {
+			return nil, status.Error(codes.Unauthenticated, err.Error())
+		}
+		if err := api.Authorize(caller, api.Write); err != nil {
+			return nil, status.Error(codes.PermissionDenied, err.Error())
+		}
+		return ctx, nil
+	})}, nil
+}

@@ -1,0 +1,6 @@
+type: swarmkit
+
+status:
+  class: extension
+  stability:
+    beta: [extension]

@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/swarmkit/swarmkit/internal/term"
+	"github.com/swarmkit/swarmkit/internal/wire"
+	"github.com/swarmkit/swarmkit/runtime/event"
+	"github.com/swarmkit/swarmkit/semconv"
+)
+
+// eventPrinter shows events to people, one to a line.
+type eventPrinter struct {
+	app *App
+	// showRun adds the run's id, for events of several runs.
+	showRun bool
+	day     string
+	// deltas counts the stream deltas without text that have been folded into the line before.
+	deltas    int
+	deltasRun string
+}
+
+// leadingKeys come first in a line, since they say most. quietKeys repeat others, or say little.
+var (
+	leadingKeys = []string{
+		"tool_name", "skill_id", "child_agent_id", "model", "status", "verdict", "decision", "policy_decision", "stop_reason",
+		"error_code", "error_message", "error", "summary", "shell_command", "arguments", "usage",
+	}
+	quietKeys = []string{
+		"source_component", "correlation_id", "tool_call_id", "argument_keys", "arguments_json", "arguments_preview",
+		"provider_event_type", "api_mode", "thinking_run_policy", "audit",
+	}
+)
+
+func (p *eventPrinter) print(line []byte) {
+	e := gjson.ParseBytes(line)
+	name, run, payload := e.Get("name").Str, e.Get("run_id").Str, e.Get("payload")
+	def := semconv.Lookup(name)
+	folds := def != nil && def.Role == semconv.Delta && !payload.Get("text").Exists()
+	if folds && run == p.deltasRun {
+		p.deltas++
+		return
+	}
+	if p.finish(); folds {
+		p.deltasRun = run
+	}
+	at, _ := time.Parse(time.RFC3339Nano, e.Get("timestamp").Str) // the server wrote it
+	if day := at.Local().Format("Mon 2006-01-02 MST"); day != p.day {
+		p.day = day
+		p.app.Printf("%s\n", p.app.Paint(term.Dim, day))
+	}
+	const agentWidth, nameWidth = 12, 22
+	who := fmt.Sprintf("%-*s", agentWidth, term.Fit(cmp.Or(e.Get("agent_id").Str, e.Get("service").Str), agentWidth))
+	if p.showRun {
+		who = fmt.Sprintf("%-8s %s", term.Fit(shortID(run), 8), who)
+	}
+	shown := fmt.Sprintf("%-*s", nameWidth, term.Fit(name, 2*nameWidth))
+	room := max(p.app.Width-len("15:04:05.000")-len([]rune(who+shown))-3, 20)
+	text := fmt.Sprintf("%s %s %s %s", p.app.Paint(term.Dim, at.Local().Format("15:04:05.000")), p.app.Paint(term.Cyan, who),
+		p.app.Paint(eventStyle(name, payload), shown), term.Fit(describePayload(payload, room), room))
+	p.app.Printf("%s\n", strings.TrimRight(text, " "))
+}
+
+// finish accounts for the deltas that were folded.
+func (p *eventPrinter) finish() {
+	if p.deltas > 0 {
+		p.app.Printf("%12s %s\n", "", p.app.Paint(term.Dim, "and "+term.Plural(p.deltas, "more delta")))
+	}
+	p.deltas, p.deltasRun = 0, ""
+}
+
+func eventStyle(name string, payload gjson.Result) term.Style {
+	switch {
+	case strings.HasSuffix(name, "failed"), name == semconv.LoopError, payload.Get("is_error").Bool(),
+		semconv.Status(payload.Get("status").Str).IsError():
+		return term.Red
+	case strings.HasPrefix(name, "safety."), strings.HasPrefix(name, "hitl_"), strings.HasPrefix(name, "tool.approval."):
+		return term.Yellow
+	}
+	return term.Plain
+}
+
+// describePayload writes the members that say something as key=value, until they fill the room.
+func describePayload(payload gjson.Result, room int) string {
+	if attributes := payload.Get("attributes"); attributes.IsObject() {
+		payload = attributes // another library's span
+	}
+	var parts []string
+	length := 0
+	add := func(key string, value gjson.Result) {
+		empty := value.Type == gjson.Null || value.Type == gjson.False || slices.Contains([]string{`""`, "[]", "{}"}, value.Raw)
+		if empty || length > room {
+			return
+		}
+		text := value.String()
+		switch {
+		case key == "usage" && value.IsObject():
+			key, text = "tokens", value.Get("input_tokens").String()+"→"+value.Get("output_tokens").String()
+		case strings.HasSuffix(key, "_ms") && value.Type == gjson.Number:
+			key, text = strings.TrimSuffix(key, "_ms"), term.Duration(time.Duration(value.Num*1e6))
+		}
+		if !slices.Contains(leadingKeys[:5], key) {
+			text = key + "=" + text
+		}
+		parts, length = append(parts, text), length+len(text)/4
+	}
+	for _, key := range leadingKeys {
+		add(key, payload.Get(key))
+	}
+	payload.ForEach(func(key, value gjson.Result) bool {
+		if wire.FieldByKey(&event.Envelope{}, key.Str) == nil && !slices.Contains(leadingKeys, key.Str) && !slices.Contains(quietKeys, key.Str) {
+			add(key.Str, value)
+		}
+		return true
+	})
+	return strings.Join(parts, " ")
+}

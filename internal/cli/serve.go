@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/swarmkit/swarmkit/internal/serve"
+	"github.com/swarmkit/swarmkit/runtime/workspace"
+)
+
+func newServe(app *App) *cobra.Command {
+	settings := serve.Settings{Version: version()}
+	cmd := &cobra.Command{
+		Use:   "serve [WORKSPACE]",
+		Short: "Receive events, keep the audit log and forward traces",
+		Long: `Run an OpenTelemetry collector that stores agent events in the workspace's audit
+log. A sender gets its answer only once its events are on disk.`,
+		Example: `  swarmkit serve
+  swarmkit serve --forward http://localhost:14317
+  curl -H 'Content-Type: application/x-ndjson' --data-binary @events.jsonl \
+    'http://127.0.0.1:4319/v1/events?service=shop'`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				app.workspaceDir = args[0]
+			}
+			return runServe(cmd.Context(), app, settings)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&settings.OTLPGRPC, "otlp-grpc", "127.0.0.1:4317", "the `ADDR` for OTLP/gRPC")
+	flags.StringVar(&settings.OTLPHTTP, "otlp-http", "127.0.0.1:4318", "the `ADDR` for OTLP/HTTP")
+	flags.StringVar(&settings.HTTP, "http", "127.0.0.1:4319", "the `ADDR` for /v1/events, /healthz, /metrics and the API")
+	flags.StringArrayVar(&settings.Forward, "forward", nil, "send traces to Jaeger or Tempo at this OTLP/gRPC `URL`")
+	flags.StringVar(&settings.Config, "config", "", "run this collector configuration `FILE` instead of the built-in one")
+	return cmd
+}
+
+func runServe(ctx context.Context, app *App, settings serve.Settings) (err error) {
+	if settings.Workspace, err = app.Workspace(); err != nil {
+		return err
+	}
+	// So that components of a --config file that name no workspace find this one.
+	if err := os.Setenv(workspace.EnvVar, settings.Workspace.Dir); err != nil {
+		return err
+	}
+	return serve.Run(ctx, settings, func() {
+		app.Remark("swarmkit is serving %s", settings.Workspace.Dir)
+		if settings.Config == "" {
+			app.Remark("  OTLP/gRPC  %s\n  OTLP/HTTP  %s\n  events     http://%s/v1/events", settings.OTLPGRPC, settings.OTLPHTTP, settings.HTTP)
+		}
+		for _, target := range settings.Workspace.Forward {
+			settings.Forward = append(settings.Forward, target.Endpoint)
+		}
+		for _, endpoint := range settings.Forward {
+			app.Remark("  forwarding %s", endpoint)
+		}
+	})
+}

@@ -1,0 +1,18 @@
+package node
+
+import (
+	"context"
+
+	// The built-in providers.
+	_ "github.com/swarmkit/swarmkit/audit/duckdb"
+	_ "github.com/swarmkit/swarmkit/audit/memory"
+)
+
+// feature starts one part of a node, whose store is open by then.
+type feature func(n *Node, ctx context.Context) error
+
+func features() []feature {
+	return []feature{
+		(*Node).startForwarding,
+	}
+}

@@ -1,0 +1,153 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/swarmkit/swarmkit/audit"
+	"github.com/swarmkit/swarmkit/internal/index"
+	"github.com/swarmkit/swarmkit/internal/scope"
+)
+
+// heldBytes is how much payload a run's stream keeps while it sorts. Past it, payloads are read
+// a second time, a page at a time.
+const heldBytes = 16 << 20
+
+func (s *Store) streamRun(ctx context.Context, req EventsRequest, out *sender) error {
+	bounds, err := s.Current(ctx)
+	if err != nil {
+		return err
+	}
+	run, err := s.FindRun(ctx, req.Run)
+	if err != nil {
+		return err
+	}
+	family, err := s.Family(ctx, run)
+	if err != nil {
+		return err
+	}
+	after := req.From.After
+	if after == 0 {
+		after = cmp.Or(req.From.Through, bounds.Head)
+		if err := out.reach(Cursor{Through: after, Skip: req.From.Skip}); err != nil {
+			return err
+		}
+		if err := s.sendInTimeOrder(ctx, family, after, req.From.Skip, out); err != nil {
+			return err
+		}
+	}
+	if !req.Follow {
+		return out.flush()
+	}
+	f := &follower{Store: s, out: out, family: family}
+	return s.tail(ctx, after, true, func(r audit.Range) (bool, error) { return f.send(ctx, r) })
+}
+
+func (s *Store) sendInTimeOrder(ctx context.Context, family []index.Run, through int64, skip int, out *sender) error {
+	var records []audit.Record
+	held := 0
+	err := s.ReadRuns(ctx, family, audit.Range{Through: through}, func(r *audit.Record) {
+		if out.wanted(r) {
+			if records, held = append(records, *r), held+len(r.Payload); held > heldBytes {
+				records[len(records)-1].Payload = ""
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	scope.SortAcrossRuns(records, func(r *audit.Record) *audit.Record { return r })
+	for page := range slices.Chunk(records[min(skip, len(records)):], audit.Page) {
+		if err := s.readPayloads(ctx, family, page); err != nil {
+			return err
+		}
+		for i := range page {
+			if err := out.add(&page[i]); err != nil {
+				return err
+			}
+			page[i].Payload = ""
+		}
+	}
+	return nil
+}
+
+// readPayloads fills the payloads that were let go.
+func (s *Store) readPayloads(ctx context.Context, family []index.Run, page []audit.Record) error {
+	missing := map[int64]*audit.Record{}
+	within := audit.Range{After: 1<<63 - 1}
+	for i := range page {
+		if r := &page[i]; r.Payload == "" {
+			missing[r.Position], r.Payload = r, "{}" // should retention take it meanwhile
+			within = audit.Range{After: min(within.After, r.Position-1), Through: max(within.Through, r.Position)}
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	return s.ReadRuns(ctx, family, within, func(r *audit.Record) {
+		if wanted := missing[r.Position]; wanted != nil {
+			wanted.Payload = r.Payload
+		}
+	})
+}
+
+// follower sends a run's events as they arrive.
+type follower struct {
+	*Store
+	out    *sender
+	family []index.Run
+}
+
+func (f *follower) has(runID string) bool {
+	return slices.ContainsFunc(f.family, func(row index.Run) bool { return row.ID == runID })
+}
+
+// send sends the family's records in a range, and reports whether the run is over.
+func (f *follower) send(ctx context.Context, r audit.Range) (done bool, err error) {
+	trace := f.family[0].Trace()
+	var related []audit.Record
+	var envelope *audit.Envelope
+	var member, near, strangers bool
+	err = audit.Scan(ctx, f.Log, r, func(records []audit.Record) error {
+		for i := range records {
+			if records[i].Envelope != envelope {
+				envelope = records[i].Envelope
+				id, _ := envelope.Trace()
+				member = f.has(envelope.RunID)
+				near = member || id == trace
+			}
+			if near {
+				related, strangers = append(related, records[i]), strangers || !member
+			}
+		}
+		return nil
+	})
+	// Only the derived tables know whether a new run of the trace is a descendant.
+	if err == nil && strangers {
+		err = f.refresh(ctx)
+	}
+	for i := 0; err == nil && i < len(related); i++ {
+		if f.has(related[i].RunID) {
+			err = f.out.add(&related[i])
+		}
+	}
+	if err == nil {
+		err = f.out.reach(Cursor{After: r.Through})
+	}
+	if err == nil && !strangers && (!f.family[0].Open() || slices.ContainsFunc(related, func(r audit.Record) bool { return scope.MayEndRun(&r) })) {
+		err = f.refresh(ctx)
+	}
+	run := &f.family[0]
+	if err != nil || !run.Over() || slices.ContainsFunc(f.family, func(row index.Run) bool { return row.LastPosition > r.Through }) {
+		return false, err
+	}
+	return true, f.out.reach(Cursor{Done: true})
+}
+
+func (f *follower) refresh(ctx context.Context) (err error) {
+	if _, err = f.Current(ctx); err == nil {
+		f.family, err = f.Family(ctx, f.family[0])
+	}
+	return err
+}

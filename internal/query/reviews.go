@@ -1,0 +1,62 @@
+package query
+
+import (
+	"context"
+
+	"github.com/swarmkit/swarmkit/audit"
+	"github.com/swarmkit/swarmkit/internal/api"
+	"github.com/swarmkit/swarmkit/internal/duck"
+	"github.com/swarmkit/swarmkit/internal/index"
+	"github.com/swarmkit/swarmkit/internal/scope"
+)
+
+// Reviews lists what people have still to decide, oldest first.
+var Reviews = api.Define(&Routes, "reviews", api.Read, (*Store).Reviews)
+
+// ReviewsRequest chooses reviews.
+type ReviewsRequest struct {
+	// Run, if set, keeps only those of a run and its descendants.
+	Run string `json:"run,omitempty"`
+}
+
+// Review is a pending review as commands print it.
+type Review struct {
+	Kind        string `json:"kind"`
+	ID          string `json:"review_queue_id"`
+	RunID       string `json:"run_id"`
+	AgentID     Text   `json:"agent_id"`
+	Summary     string `json:"summary"`
+	RequestedAt Time   `json:"requested_at"`
+	Position    int64  `json:"position"`
+	// Listening is false when the producer takes no answer through swarmkit.
+	Listening bool `json:"listening"`
+}
+
+// Reviews implements the call of that name.
+func (s *Store) Reviews(ctx context.Context, req ReviewsRequest) ([]Review, error) {
+	if _, err := s.Current(ctx); err != nil {
+		return nil, err
+	}
+	where := "WHERE state = '" + scope.ReviewPending + "'"
+	if req.Run != "" {
+		run, err := s.FindRun(ctx, req.Run)
+		if err != nil {
+			return nil, err
+		}
+		family, err := s.Family(ctx, run)
+		if err != nil {
+			return nil, err
+		}
+		keys := make([]audit.RunKey, len(family))
+		for i := range family {
+			keys[i] = family[i].Key
+		}
+		where += " AND run_key IN " + duck.List(keys)
+	}
+	rows, err := index.Reviews.Select(ctx, s.Index.DB, where+" ORDER BY started_ns, position")
+	reviews := make([]Review, len(rows))
+	for i, row := range rows {
+		reviews[i] = Review{"review", row.ID, row.RunID, Text(row.AgentID), row.Summary, TimeOf(row.StartedAt), row.Position, row.Listening}
+	}
+	return reviews, err
+}

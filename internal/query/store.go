@@ -1,0 +1,156 @@
+// Package query answers questions about the log. It never writes.
+package query
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/swarmkit/swarmkit/audit"
+	"github.com/swarmkit/swarmkit/internal/api"
+	"github.com/swarmkit/swarmkit/internal/index"
+	"github.com/swarmkit/swarmkit/internal/scope"
+	"github.com/swarmkit/swarmkit/runtime/price"
+	"github.com/swarmkit/swarmkit/runtime/workspace"
+)
+
+// Routes holds the calls that a [Store] serves.
+var Routes api.Routes[*Store]
+
+// Store is a log with its derived tables, in the owner or opened read-only by a command.
+type Store struct {
+	Workspace *workspace.Workspace
+	Log       audit.Reader
+	Index     *index.Index
+	Prices    *price.Table
+	// Live is nil in a store that is open read-only, and so cannot change.
+	Live Live
+}
+
+// Live is what only the owner of a log can do.
+type Live interface {
+	// Sync returns once the derived tables cover the log through a position.
+	Sync(ctx context.Context, through int64) error
+	// Grown is closed once the log has a record after a position.
+	Grown(after int64) <-chan struct{}
+}
+
+// Current brings the derived tables up to all that has been acknowledged, and returns the log's
+// bounds. A query of the tables starts with it.
+func (s *Store) Current(ctx context.Context) (audit.Bounds, error) {
+	bounds, err := s.Log.Bounds(ctx)
+	if err == nil && s.Live != nil {
+		err = s.Live.Sync(ctx, bounds.Head)
+	}
+	return bounds, err
+}
+
+// StaleBefore returns the time before which a run must have last been heard to be stale now.
+func (s *Store) StaleBefore() int64 { return time.Now().Add(-s.Workspace.StaleAfter).UnixNano() }
+
+// FindRun returns the run that an id, a unique prefix of one, or a trace id names.
+func (s *Store) FindRun(ctx context.Context, name string) (index.Run, error) {
+	if name == "" {
+		return index.Run{}, api.Invalid("no run is named")
+	}
+	if _, err := s.Current(ctx); err != nil {
+		return index.Run{}, err
+	}
+	const shown = 5
+	for _, clauses := range []string{
+		fmt.Sprintf("run_key = %d AND run_id = $1", audit.KeyOf(name)),
+		"starts_with(run_id, $1) AND listed",
+		"root AND listed AND (trace_id = $1 OR otel_trace_id = $1)",
+		"starts_with(run_id, $1)",
+	} {
+		rows, err := index.Runs.Select(ctx, s.Index.DB, fmt.Sprintf("WHERE rowid IN (SELECT rowid FROM run_rows WHERE %s LIMIT %d)", clauses, shown+1), name)
+		if err != nil {
+			return index.Run{}, err
+		}
+		if len(rows) == 1 {
+			return rows[0], nil
+		}
+		var ids []string
+		for _, row := range rows {
+			ids = append(ids, row.ID)
+		}
+		if len(ids) > shown {
+			ids[shown] = "and more"
+		}
+		if len(ids) > 1 {
+			return index.Run{}, api.Invalid("%q names several runs: %s", name, strings.Join(ids, ", "))
+		}
+	}
+	return index.Run{}, api.Errorf(http.StatusNotFound, "no run matches %q; `swarmkit status` lists them", name)
+}
+
+// TraceRuns returns the rows of all runs in a run's trace.
+func (s *Store) TraceRuns(ctx context.Context, run index.Run) ([]index.Run, error) {
+	return index.Runs.Select(ctx, s.Index.DB, fmt.Sprintf("WHERE trace_key = %d", run.TraceKey))
+}
+
+// Family returns the rows of a run and its descendants, parents first.
+func (s *Store) Family(ctx context.Context, run index.Run) ([]index.Run, error) {
+	rows, err := s.TraceRuns(ctx, run)
+	family, children := []index.Run{run}, map[string][]index.Run{}
+	for _, row := range rows {
+		if row.ID == run.ID {
+			family[0] = row
+		} else if !row.Root {
+			children[row.ParentRunID] = append(children[row.ParentRunID], row)
+		}
+	}
+	for i := 0; i < len(family); i++ {
+		family = append(family, children[family[i].ID]...)
+	}
+	return family, err
+}
+
+// ReadRuns calls yield with the runs' records in a range, in order of arrival.
+func (s *Store) ReadRuns(ctx context.Context, runs []index.Run, within audit.Range, yield func(*audit.Record)) error {
+	keys, ids := make([]audit.RunKey, len(runs)), make(map[string]bool, len(runs))
+	span := audit.Range{After: within.Through}
+	for i := range runs {
+		keys[i], ids[runs[i].ID] = runs[i].Key, true
+		span = audit.Range{After: min(span.After, runs[i].FirstPosition-1), Through: max(span.Through, runs[i].LastPosition)}
+	}
+	span = audit.Range{After: max(span.After, within.After), Through: min(span.Through, within.Through)}
+	return s.Log.ReadRuns(ctx, keys, span, func(records []audit.Record) error {
+		for i := range records {
+			if ids[records[i].RunID] {
+				yield(&records[i])
+			}
+		}
+		return nil
+	})
+}
+
+// Tree returns the run that name names, mapped with the rest of its trace. Its steps have their
+// payloads, except for stream deltas.
+func (s *Store) Tree(ctx context.Context, name string) (*scope.Run, error) {
+	row, err := s.FindRun(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := s.TraceRuns(ctx, row)
+	if err != nil {
+		return nil, err
+	}
+	var records []audit.Record
+	err = s.ReadRuns(ctx, rows, audit.Range{Through: 1<<63 - 1}, func(r *audit.Record) {
+		if records = append(records, *r); scope.IsDelta(r.Name) {
+			records[len(records)-1].Payload = "{}"
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, trace := range scope.Build(records, s.Prices) {
+		if run := trace.Run(row.ID); run != nil {
+			return run, nil
+		}
+	}
+	return nil, api.Errorf(http.StatusNotFound, "the records of run %s have left the log", row.ID)
+}
