@@ -210,7 +210,7 @@ func (b *batch) addEvents(out ptrace.Span, span *scope.Span, base *audit.Envelop
 			} else {
 				noteCut(out, cutPayloads)
 			}
-			bytes += new(ptrace.ProtoMarshaler).SpanEventSize(added)
+			bytes += eventSize(added)
 		}
 		markSent(s)
 	}
@@ -252,4 +252,14 @@ func putJSON(into pcommon.Map, object gjson.Result) {
 		}
 		return true
 	})
+}
+
+// eventSize is an upper bound on an event's size in protobuf.
+func eventSize(e ptrace.SpanEvent) int {
+	const framing = 24
+	size := framing + len(e.Name())
+	for key, value := range e.Attributes().All() {
+		size += framing + len(key) + len(value.Str())
+	}
+	return size
 }
