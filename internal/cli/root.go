@@ -23,6 +23,7 @@ var commands = []struct {
 		newStatus,
 		newLogs,
 		newEvents,
+		newCost,
 	}},
 }
 

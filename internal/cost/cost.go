@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/duck"
@@ -46,8 +47,8 @@ type Selection struct {
 	By string
 	// Runs is nil for all runs.
 	Runs []audit.RunKey
-	// Since and Until bound a call's start in nanoseconds, Until exclusively. Zero is no bound.
-	Since, Until int64
+	// Since and Until bound a call's start, Until exclusively. Zero is no bound.
+	Since, Until time.Time
 	// Limit is how many groups to list, or zero for all. The total covers all.
 	Limit int
 }
@@ -71,24 +72,26 @@ func (s *Sum) Exact() bool { return s.WithoutUsage == 0 && s.Unpriced == 0 }
 
 // Group is the calls that share a key, which is empty when they do not say.
 type Group struct {
-	Key string
+	Key string `json:"key"`
 	Sum
 }
 
 // Gap is the calls to one model that a cost leaves out.
 type Gap struct {
-	Provider, Model        string
-	WithoutUsage, Unpriced int64
+	Provider     string `json:"provider"`
+	Model        string `json:"model"`
+	WithoutUsage int64  `json:"calls_without_usage"`
+	Unpriced     int64  `json:"unpriced_calls"`
 }
 
 // Report is what some calls cost.
 type Report struct {
 	// Groups has the dearest first; days are in order.
-	Groups []Group
+	Groups []Group `json:"groups"`
 	// Unlisted counts the groups past the limit.
-	Unlisted int64
-	Total    Sum
-	Gaps     []Gap
+	Unlisted int64 `json:"unlisted_groups"`
+	Total    Sum   `json:"total"`
+	Gaps     []Gap `json:"gaps"`
 }
 
 const (
@@ -110,6 +113,9 @@ func readSum(r *duck.Row) Sum {
 	return s
 }
 
+// nanoseconds is UnixNano that saturates, so that --until 9999-12-31 means what it says.
+func nanoseconds(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }
+
 // Summarise sums the selected calls of the derived tables.
 func Summarise(ctx context.Context, db *duck.DB, s Selection) (*Report, error) {
 	by, err := DimensionNamed(s.By)
@@ -122,11 +128,11 @@ func Summarise(ctx context.Context, db *duck.DB, s Selection) (*Report, error) {
 			by.group = "run_id" // within one run, its children are what there is to tell apart
 		}
 	}
-	if s.Since != 0 {
-		calls += fmt.Sprintf(" AND started_ns >= %d", s.Since)
+	if !s.Since.IsZero() {
+		calls += fmt.Sprintf(" AND started_ns >= %d", nanoseconds(s.Since))
 	}
-	if s.Until != 0 {
-		calls += fmt.Sprintf(" AND started_ns < %d", s.Until)
+	if !s.Until.IsZero() {
+		calls += fmt.Sprintf(" AND started_ns < %d", nanoseconds(s.Until))
 	}
 	if by.Name == "day" {
 		order = "k"

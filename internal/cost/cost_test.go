@@ -45,9 +45,9 @@ func TestSummarise(t *testing.T) {
 		"a 2 30 0.3, b 2 40 <nil>, ":                             {By: "run"},
 		"child 1 20 0.2, a 1 10 0.1, ":                           {By: "run", Runs: []audit.RunKey{audit.KeyOf("a"), audit.KeyOf("child")}},
 		"1970-01-02 1 10 0.1, 1970-01-03 2 60 0.2,  1 0 <nil>, ": {By: "day"},
-		"agent of child 1 20 0.2, ":                              {By: "agent", Since: 2 * day, Until: 3*day - 1},
-		" 4 70 0.3, ":                                            {By: "skill"},
-		"":                                                       {By: "service", Since: 9 * day},
+		"agent of child 1 20 0.2, ":                              {By: "agent", Since: time.Unix(0, 2*day), Until: time.Unix(0, 3*day-1)},
+		" 4 70 0.3, ":                                            {By: "skill", Until: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)},
+		"":                                                       {By: "service", Since: time.Unix(0, 9*day)},
 	} {
 		report, err := cost.Summarise(t.Context(), db, s)
 		require.NoError(t, err)

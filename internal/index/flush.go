@@ -120,7 +120,7 @@ func (w *Writer) write(ctx context.Context, at progress, traces ...[16]byte) err
 				return err
 			}
 		}
-		return errors.Join(c.apply(conn), progressTable.Append(conn, []progress{at}))
+		return errors.Join(c.apply(conn), w.linkResumed(conn, c.runs.add), progressTable.Append(conn, []progress{at}))
 	})
 	if err != nil {
 		return err

@@ -28,6 +28,7 @@ type Run struct {
 	TraceKey int64 `db:"trace_key"`
 	// Root is set when no parent of the run is in the log.
 	Root bool `db:"root"`
+	Resumption
 }
 
 // Part is what the rows that belong to a run have in common.
@@ -124,7 +125,7 @@ func duration(span *scope.Span) sql.Null[int64] {
 
 // RowsOf derives a linked run's rows.
 func RowsOf(r *scope.Run) *Rows {
-	rows := &Rows{Run: Run{Summary: r.Summary, TraceKey: TraceKey(r.Trace), Root: r.Parent == nil}}
+	rows := &Rows{Run: Run{Summary: r.Summary, TraceKey: TraceKey(r.Trace), Root: r.Parent == nil, Resumption: resumptionOf(r)}}
 	part := func(ordinal int, span *scope.Span) Part {
 		return Part{r.Key, r.ID, int64(ordinal), span.Agent, span.Position(), span.Start}
 	}

@@ -36,7 +36,7 @@ type Writer struct {
 	stored    progress
 	// added is the last position that the assembler has, and mark its record's received time.
 	added, mark int64
-	// known holds the run and trace keys that may have rows.
+	// known holds the run and trace keys that may have rows, and the conversations that may have a pause.
 	known     bloom.Filter
 	lastFlush time.Time
 	flushTook time.Duration
@@ -97,7 +97,10 @@ func (w *Writer) loadKeys(ctx context.Context) error {
 	return w.DB.Query(ctx, func(r *duck.Row) {
 		w.known.Add(r.Int())
 		w.known.Add(r.Int())
-	}, "SELECT run_key, trace_key FROM run_rows")
+		if paused := r.Int(); paused != 0 {
+			w.known.Add(paused)
+		}
+	}, "SELECT run_key, trace_key, CASE WHEN paused_on IS NOT NULL THEN conversation_key END FROM run_rows")
 }
 
 // reset drops what is in memory, to go on from the last flush.

@@ -77,12 +77,17 @@ type Run struct {
 	ErrorCode   string         `json:"error_code,omitempty"`
 	Error       string         `json:"error_message,omitempty"`
 	WaitingOn   string         `json:"waiting_on,omitempty"`
+	// ResumedBy is the run that went on from this one's pause, and Resumes the reverse.
+	ResumedBy string `json:"resumed_by,omitempty"`
+	Resumes   string `json:"resumes,omitempty"`
 	// Stopping is set while a person's request to stop has not ended the run.
 	Stopping    bool   `json:"stopping,omitempty"`
 	StartedAt   Time   `json:"started_at"`
 	LastEventAt Time   `json:"last_event_at"`
 	DurationMS  *int64 `json:"duration_ms"`
 	Events      int64  `json:"events"`
+	// Dropped counts the attributes, events and links that another library says it left out.
+	Dropped int64 `json:"dropped_items,omitempty"`
 
 	LLMCalls        int64    `json:"llm_calls"`
 	WithoutUsage    int64    `json:"calls_without_usage"`
@@ -110,8 +115,8 @@ func (s *Store) RunOf(row *index.Run) Run {
 		SessionID: Text(row.SessionID), AgentID: Text(row.AgentID), TopologyID: row.Topology,
 		Service: Text(row.Service), Environment: Text(row.Environment),
 		Status: row.StatusAt(s.StaleBefore()), StopReason: Text(row.StopReason), ErrorCode: row.ErrorType, Error: row.ErrorMessage,
-		WaitingOn: row.WaitingOn, Stopping: row.Open() && row.StopRequestedAt != 0,
-		StartedAt: TimeOf(row.StartedAt), LastEventAt: TimeOf(row.LastEventAt), Events: row.Events,
+		WaitingOn: row.WaitingOn, ResumedBy: row.ResumedBy, Resumes: row.Resumes, Stopping: row.Open() && row.StopRequestedAt != 0,
+		StartedAt: TimeOf(row.StartedAt), LastEventAt: TimeOf(row.LastEventAt), Events: row.Events, Dropped: row.Dropped,
 
 		LLMCalls: row.LLMCalls, WithoutUsage: row.WithoutUsage, Unpriced: row.Unpriced, ToolCalls: row.ToolCalls,
 		TokensIn: row.TokensIn, TokensOut: row.TokensOut, TokensCached: row.CacheRead, TokensReasoning: row.Reasoning, CostUSD: row.Cost(),
@@ -119,7 +124,7 @@ func (s *Store) RunOf(row *index.Run) Run {
 		TotalLLMCalls: row.Total.LLMCalls, TotalWithoutUsage: row.Total.WithoutUsage, TotalUnpriced: row.Total.Unpriced,
 		TotalToolCalls: row.Total.ToolCalls, TotalTokensIn: row.Total.TokensIn, TotalTokensOut: row.Total.TokensOut, TotalCostUSD: row.Total.Cost(),
 	}
-	if row.StartedAt > 0 && row.LastEventAt >= row.StartedAt {
+	if !row.Untimed && row.StartedAt > 0 && row.LastEventAt >= row.StartedAt {
 		run.DurationMS = new((row.LastEventAt - row.StartedAt) / 1e6)
 	}
 	return run

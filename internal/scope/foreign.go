@@ -219,6 +219,8 @@ func (r *Run) summariseForeign(listed bool) {
 		r.Dropped += n.Dropped
 		if _, sane := n.Duration(); sane {
 			r.LastEventAt = max(r.LastEventAt, n.End)
+		} else if n.Up == nil {
+			r.Untimed = true
 		}
 		// A span with no time says nothing about when the run began.
 		if n.Start > 0 && (r.StartedAt == 0 || n.Start < r.StartedAt) {

@@ -64,6 +64,8 @@ type Summary struct {
 	FirstPosition int64 `db:"first_position"`
 	LastPosition  int64 `db:"last_position"`
 	Events        int64 `db:"events"`
+	// Untimed is set when the producer's times say nothing of how long the run took.
+	Untimed bool `db:"untimed"`
 	// Dropped counts the attributes, events and links that another library says it left out.
 	Dropped int64 `db:"dropped_items"`
 
