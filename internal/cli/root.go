@@ -18,6 +18,7 @@ var commands = []struct {
 	{"Record", []func(*App) *cobra.Command{
 		newServe,
 		newIngest,
+		newRedact,
 	}},
 	{"Look", []func(*App) *cobra.Command{
 		newStatus,

@@ -121,7 +121,7 @@ func (b *batch) addSpan(span *scope.Span) {
 	out.SetParentSpanID(span.ParentID())
 	out.SetName(b.text(description.Name()))
 	out.SetStartTimestamp(timestamp(span.Start))
-	out.SetEndTimestamp(timestamp(max(span.End, span.Start)))
+	out.SetEndTimestamp(timestamp(max(span.End, span.Start)) + padding(span))
 	if span.Scope == semconv.ScopeModel {
 		out.SetKind(ptrace.SpanKindClient)
 	}
@@ -176,7 +176,7 @@ func (b *batch) addRest(span *scope.Span, outcome semconv.Span) {
 		out.SetParentSpanID(span.ID)
 		out.SetName(b.text(span.Name() + " (continued)"))
 		out.SetStartTimestamp(timestamp(start.Time))
-		out.SetEndTimestamp(timestamp(last.Time))
+		out.SetEndTimestamp(timestamp(last.Time) + 1)
 		out.Attributes().PutStr(string(semconv.AttrContinues), hex.EncodeToString(span.ID[:]))
 		b.describe(out, span, &outcome)
 		b.addEvents(out, span, start.Envelope)
@@ -238,6 +238,19 @@ func (b *batch) putEvent(out ptrace.SpanEvent, s *scope.Step, base *audit.Envelo
 			attrs.PutStr(string(event.Fields[i].Attribute), b.text(*value))
 		}
 	}
+}
+
+// padding is a few nanoseconds, fewer the deeper a span lies. The contract's times are whole
+// milliseconds, and Jaeger warns of a span that has no length or outlasts its parent.
+func padding(span *scope.Span) pcommon.Timestamp {
+	if span.OnWire && span.End > span.Start {
+		return 0
+	}
+	padding := pcommon.Timestamp(64)
+	for above := span.Parent; above != nil && padding > 1; above = above.Parent {
+		padding--
+	}
+	return padding
 }
 
 func timestamp(nanoseconds int64) pcommon.Timestamp { return pcommon.Timestamp(max(nanoseconds, 0)) }

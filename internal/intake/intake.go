@@ -93,7 +93,11 @@ func (b *batch) addSpan(within *block, span ptrace.Span) {
 		return
 	}
 	shared.Seq, shared.trace, shared.span = event.NoSeq, span.TraceID(), span.SpanID()
-	shared.parent = cmp.Or(shared.parent, [8]byte(span.ParentSpanID()))
+	if continued, ok := span.Attributes().Get(string(semconv.AttrContinues)); ok {
+		shared.span = wire.ParseSpanID(continued.Str()) // the events are that span's
+	} else {
+		shared.parent = cmp.Or(shared.parent, [8]byte(span.ParentSpanID()))
+	}
 	var d draft
 	for _, spanEvent := range span.Events().All() {
 		shared.extras = d.extras[:0]

@@ -44,6 +44,9 @@ func (b *builder) add(s *Step) {
 	}
 	span := b.place(s)
 	span.Steps = append(span.Steps, s)
+	if span.WireParent == (SpanID{}) && s.ParentSpan != (SpanID{}) && s.Span == span.ID {
+		b.adoptParent(span, s) // its opening event came on a continuation, which names no parent
+	}
 	if s.Facts != noFacts || s.Def != nil && s.Def.Role != semconv.Delta {
 		b.apply(span, s)
 	}
@@ -62,6 +65,8 @@ func (b *builder) place(s *Step) *Span {
 		return b.execution
 	case wired != nil && wired.Scope == scope && (!opens || !wired.opened):
 		return wired
+	case wired != nil && s.Name == semconv.LLMRequestPrepared:
+		return wired // it comes before its call's span does
 	case scope == semconv.ScopeModel:
 		return b.placeModel(s)
 	case scope == semconv.ScopeTool:
@@ -172,7 +177,7 @@ func (b *builder) newSpan(scope semconv.Scope, scopeID string, s *Step) *Span {
 	b.occurrences[label]++
 	span.Scope, span.Status, span.Agent, span.Conversation = scope, semconv.StatusRunning, cmp.Or(s.AgentID, b.run.AgentID), b.run.SessionID
 	span.Run, span.ID, span.Start, span.scopeID = b.run, DeriveID(int64(b.run.Key), label, b.occurrences[label]), s.Time, scopeID
-	b.run.Spans = append(b.run.Spans, span)
+	span.ordinal, b.run.Spans = len(b.run.Spans), append(b.run.Spans, span)
 	return span
 }
 
@@ -208,12 +213,16 @@ func (b *builder) adopt(span *Span, s *Step) {
 		b.byWire = map[SpanID]*Span{}
 	}
 	span.ID, span.OnWire, b.byWire[s.Span] = s.Span, true, span
-	if s.ParentSpan != s.Span {
-		span.WireParent = s.ParentSpan
-	}
+	b.adoptParent(span, s)
+}
+
+func (b *builder) adoptParent(span *Span, s *Step) {
 	// Only a span that began earlier can be the parent, so the tree has no cycle.
-	if parent := b.byWire[span.WireParent]; parent != nil && span.Scope != semconv.ScopeRun {
-		span.Parent = parent
+	switch parent := b.byWire[s.ParentSpan]; {
+	case parent == nil:
+		span.WireParent = s.ParentSpan
+	case parent.ordinal < span.ordinal && span.Scope != semconv.ScopeRun:
+		span.WireParent, span.Parent = s.ParentSpan, parent
 	}
 }
 

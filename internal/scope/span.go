@@ -36,6 +36,8 @@ type Span struct {
 	Foreign *foreign.Node
 
 	scopeID string
+	// ordinal is the span's place in its run's order of opening.
+	ordinal int
 	// opened is set by the scope's opening event, and begun once a tool call is acted on.
 	opened, begun bool
 	// appended is set once a tool's result has joined the history.
