@@ -43,7 +43,7 @@ class ReplayBus:
 
 def main(url: str, *paths: str) -> None:
     bus = ReplayBus()
-    Shipper(url, service="replay").attach(bus)
+    Shipper(url, service="replay", exit_timeout=120).attach(bus)
     for path in paths:
         with open(path, "rb") as file:
             asyncio.run(bus.replay(file.readlines()))

@@ -5,6 +5,7 @@ package sample
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	swarmkit "github.com/swarmkit/swarmkit/runtime"
@@ -39,9 +40,10 @@ type (
 )
 
 // Run runs the swarm, whose first turn streams the given number of deltas.
+// Its trace is $SAMPLE_TRACE_ID, if that is set.
 func Run(c ctx, sdk *swarmkit.SDK, runID string, deltas int) error {
 	spec := swarmkit.RunSpec{
-		Agent: "lead", ID: runID, Topology: "sample", Task: fields{"pr": 7},
+		Agent: "lead", ID: runID, TraceID: os.Getenv("SAMPLE_TRACE_ID"), Topology: "sample", Task: fields{"pr": 7},
 		Model: "gpt-4o", APIMode: "chat", Stream: true, MaxIterations: 5, MaxToolCalls: 9,
 	}
 	return sdk.Run(c, spec, func(c ctx) error {
