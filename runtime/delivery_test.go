@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -52,7 +53,9 @@ func TestBothLanesCarryTheSameEvents(t *testing.T) {
 	}
 	for _, span := range c.spans {
 		require.Equal(t, hex.EncodeToString(span.GetParentSpanId()), textOf(span.GetAttributes(), semconv.AttrParentSpanID))
-		require.Equal(t, semconv.Opens, semconv.Lookup(span.GetEvents()[0].GetName()).Role, span.GetName())
+		require.True(t, slices.ContainsFunc(span.GetEvents()[:2], func(e *tracepb.Span_Event) bool {
+			return semconv.Lookup(e.GetName()).Role == semconv.Opens
+		}), span.GetName())
 	}
 	require.Equal(t, c.span(t, "subagent coder").GetSpanId(), c.span(t, "invoke_agent coder").GetParentSpanId())
 	require.Equal(t, tracepb.Status_STATUS_CODE_ERROR, c.span(t, "execute_tool read").GetStatus().GetCode())

@@ -32,20 +32,13 @@ func (r *run) heard() bool { return r.sdk.redactor != nil || r.bus.Watched() }
 
 // emit records an event about the scope itself. A failure is kept, and fails the step.
 func (s *scope) emit(name string, payload object) uuid.UUID {
-	return s.emitUnder(s.audit, name, payload.and(s.subject))
-}
-
-// emitBeneath is emit for an event about something that happens in the scope.
-func (s *scope) emitBeneath(name string, payload object) { s.emitUnder(s.inherited, name, payload) }
-
-func (s *scope) emitUnder(audit *redact.Policy, name string, payload object) uuid.UUID {
 	if !s.run.heard() {
 		return uuid.Nil
 	}
-	text := payload.and(s.common).String()
+	text := payload.and(s.subject).and(s.common).String()
 	s.run.mu.Lock()
 	defer s.run.mu.Unlock()
-	id, err := s.publish(name, text, audit)
+	id, err := s.publish(name, text, s.audit)
 	s.unrecorded = cmp.Or(s.unrecorded, err)
 	return id
 }

@@ -103,8 +103,7 @@ func openModelCall(ctx context.Context, request ModelRequest) (*ModelCall, error
 		call.compaction = parent
 		parent.emit(semconv.CompactionLLMStart, settings().and(s.subject))
 	}
-	// The contract has this event before the call starts, so it is the enclosing scope's.
-	parent.emitBeneath(semconv.LLMRequestPrepared, fields().count("message_count", request.Messages).
+	s.emit(semconv.LLMRequestPrepared, fields().count("message_count", request.Messages).
 		int("system_chars", chars(request.System)).text("input_preview", request.Input).
 		int("tool_count", int64(len(request.Tools))).list("tool_names", request.Tools))
 	s.emit(semconv.LLMCallStart, settings().text("api_mode", request.APIMode).bool("stream", request.Stream).

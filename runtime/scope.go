@@ -113,14 +113,17 @@ func (r *run) open(ctx context.Context, parent *scope, described semconv.Span, i
 	return s
 }
 
-// enclosing returns the nearest scope of a kind in the run, or the one that started the run, or nil.
+// enclosing returns the nearest scope of a kind in the run, or nil. A delegation also counts as
+// enclosing the run that it started.
 func (s *scope) enclosing(kind semconv.Scope) *scope {
-	for at := s; at != nil; at = at.parent {
+	at := s
+	for ; at != nil && at.run == s.run; at = at.parent {
 		if at.place.Scope == kind {
 			return at
-		} else if at.run != s.run {
-			break
 		}
+	}
+	if at != nil && kind == semconv.ScopeSubagent && at.place.Scope == kind {
+		return at
 	}
 	return nil
 }

@@ -154,6 +154,19 @@ func TestRunsAtOnceKeepTheirEventsApart(t *testing.T) {
 	requireClosed(t, events)
 }
 
+func TestARunStartedInAToolIsAChildAndKeepsItsEvents(t *testing.T) {
+	sdk, events := recorder.New(t, "")
+	require.NoError(t, sdk.Run(t.Context(), lead, func(ctx context.Context) error {
+		return errOf(swarmkit.Tool(ctx, swarmkit.ToolCall{Name: "spawn"}, func(ctx context.Context) (int, error) {
+			return 0, sdk.Run(ctx, swarmkit.RunSpec{Agent: "child"}, func(ctx context.Context) error {
+				return swarmkit.RecordEvent(ctx, semconv.SafetyInjectionSignal, nil)
+			})
+		}))
+	}))
+	signal := events.One(t, semconv.SafetyInjectionSignal)
+	require.Equal(t, []string{"child", "lead", "{}"}, []string{signal.AgentID, signal.ParentAgentID, signal.Payload})
+}
+
 func TestAResumedRunKeepsItsIdentityAndSaysHowItEnded(t *testing.T) {
 	sdk, events := recorder.New(t, "")
 	var first swarmkit.RunInfo

@@ -51,6 +51,9 @@ func TestAnotherProcessDrainsASpoolOnlyWhereItWasMeantToGo(t *testing.T) {
 	require.NoError(t, open(t, dir, swarmkit.WithEndpoint(elsewhere.url)).Close())
 	require.Empty(t, elsewhere.fromLogs())
 
+	halfMade := load(t, dir).State("spool", "half-made")
+	require.NoError(t, os.Mkdir(halfMade, 0o700))
+	require.NoError(t, os.Chtimes(halfMade, time.Time{}, time.Now().Add(-2*time.Hour)))
 	owner := newOwner(t, dir)
 	require.NoError(t, open(t, dir).Close())
 	require.Len(t, named(owner.fromLogs(), semconv.ToolCallEnd), 1)

@@ -61,7 +61,7 @@ func (s *scope) countCall(name string, failed bool) {
 	s.update(func() {
 		s.run.toolCalls++
 		s.run.toolFailures += failures
-		if turn := s.enclosing(semconv.ScopeTurn); turn != nil && turn.run == s.run {
+		if turn := s.enclosing(semconv.ScopeTurn); turn != nil {
 			turn.turn.tools = append(turn.turn.tools, name)
 			turn.turn.failures += failures
 		}

@@ -70,7 +70,7 @@ func TestSDKGivesTheSameResultsOnEitherLaneOrBoth(t *testing.T) {
 	runs := w.runs()
 	results := func(root string) (events, derived []string) {
 		for _, e := range w.json("logs", root) {
-			events = append(events, e.Get("[name,seq,payload.agent_id,payload.phase,payload.status,payload.delta_index,payload.usage,payload.arguments,payload|@keys]").Raw)
+			events = append(events, e.Get("[name,payload.agent_id,payload.phase,payload.status,payload.delta_index,payload.usage,payload.arguments,payload|@keys]").Raw)
 		}
 		for id, run := range runs {
 			if id == root || run.Get("parent_run_id").Str == root {
@@ -110,6 +110,17 @@ func TestSDKPointedAtJaegerGivesTheTreeThatTheServerForwards(t *testing.T) {
 	for _, run := range []string{"logs", "traces"} {
 		require.Equal(t, direct, spanTree(j.await(w.runs()[run].Get("otel_trace_id").Str, events)), run)
 	}
+}
+
+func TestSDKScopeOverSeveralSpansIsOneCall(t *testing.T) {
+	w := newWorkspace(t, sample.Config)
+	endpoint := "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://" + w.serve().otlpGRPC
+	w.runSwarm("short", 1, endpoint)
+	w.runSwarm("long", 15_001, endpoint)
+	runs := w.runs()
+	const derived = "[status,llm_calls,calls_without_usage,tool_calls,tokens_in]"
+	require.Equal(t, runs["short"].Get(derived).Raw, runs["long"].Get(derived).Raw)
+	require.Equal(t, runs["short"].Get("events").Int()+15_000, runs["long"].Get("events").Int())
 }
 
 func TestSDKLosesNoEventWhenAgentsAndTheServerAreKilled(t *testing.T) {

@@ -125,6 +125,7 @@ func drain(ctx context.Context, w *workspace.Workspace, dir string, to Destinati
 	var m meta
 	text, err := spool.Meta(dir)
 	if errors.Is(err, fs.ErrNotExist) {
+		spool.Sweep(dir)
 		return nil
 	} else if err == nil {
 		err = json.Unmarshal(text, &m)

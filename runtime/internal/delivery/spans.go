@@ -24,6 +24,10 @@ import (
 // spanBudget is the bytes of events that one span carries. It leaves room for the span itself.
 const spanBudget = 3 << 20
 
+// openingEvents is how many of a scope's first events stay on its own span whatever its size. Its
+// opening event, by which a reader knows the span, is among them.
+const openingEvents = 2
+
 // spanSignal holds each scope's events until its span ends, and sends them on it. Events are put
 // on spans here and not by span.AddEvent, so that they are written to the spool once, and so that
 // those of a killed process still arrive.
@@ -93,11 +97,12 @@ func (s *spanSignal) hold(e *entry, logged bool) {
 			return
 		}
 	}
-	// The opening event stays behind, since it is how a reader knows the span.
-	if o.size+e.wireSize() > spanBudget && len(o.events) > 1 {
-		s.continuation(o.place, o.events[1:])
-		o.events = []entry{o.events[0]}
-		o.size = o.events[0].wireSize()
+	if o.size+e.wireSize() > spanBudget && len(o.events) > openingEvents {
+		s.continuation(o.place, o.events[openingEvents:])
+		o.events, o.size = slices.Clone(o.events[:openingEvents]), 0
+		for i := range o.events {
+			o.size += o.events[i].wireSize()
+		}
 	}
 	o.events, o.size = append(o.events, *e), o.size+e.wireSize()
 }

@@ -97,6 +97,14 @@ func List(root string) ([]string, error) {
 // a folder that is still being made, or is being removed.
 func Meta(dir string) ([]byte, error) { return os.ReadFile(filepath.Join(dir, metaFile)) }
 
+// Sweep removes a folder with no meta, which a process was killed in making or in removing. One
+// that was touched lately is left, since its maker may be alive.
+func Sweep(dir string) {
+	if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > time.Hour && Size(dir) == 0 {
+		_ = os.RemoveAll(dir) // the next sweep tries again
+	}
+}
+
 // Adopt opens an abandoned spool for reading. It returns nil if the folder is in use or gone.
 func Adopt(dir string) (*Spool, error) {
 	s := &Spool{dir: dir, lock: flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_RDWR))}
