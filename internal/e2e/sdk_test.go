@@ -152,7 +152,6 @@ func TestSDKLosesNoEventWhenAgentsAndTheServerAreKilled(t *testing.T) {
 			returned = append(returned, run+" "+strings.TrimSpace(line))
 		}
 	}
-	require.Zero(t, w.startAgent(nil, "idle").wait())
 	eventually(t, "the spools to be drained", func() bool { return len(w.spools()) == 0 })
 
 	stored := map[string]int{}

@@ -61,7 +61,7 @@ func Open(ctx context.Context, ws *workspace.Workspace, options Options) (*Node,
 		n.Logger = zap.NewNop()
 	}
 	n.life, n.endLife = context.WithCancel(context.WithoutCancel(ctx))
-	for _, start := range slices.Concat([]feature{(*Node).takeLocks, (*Node).openStore}, features(), []feature{(*Node).listen}) {
+	for _, start := range slices.Concat([]feature{(*Node).takeLocks, (*Node).openStore}, features(), []feature{(*Node).listen, (*Node).startDraining}) {
 		if err := start(n, ctx); err != nil {
 			return nil, errors.Join(err, n.Close(ctx))
 		}

@@ -2,7 +2,6 @@
 //
 //	agent swarm RUN DELTAS   runs the sample swarm once
 //	agent loop RUN           works until it is killed, and prints "NAME STEP" as each call returns
-//	agent idle               only delivers what other processes left
 package main
 
 import (
