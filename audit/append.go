@@ -104,6 +104,9 @@ func (l *Log) commitLoop() {
 		select {
 		case <-l.closing:
 			return
+		case done := <-l.refreshes:
+			done <- l.catchUp(context.Background())
+			l.seen.trim(seenBudget) // with room for the runs being written
 		case first := <-l.requests:
 			group := l.gather(first)
 			started := time.Now()
@@ -139,29 +142,40 @@ func (l *Log) gather(first *request) []*request {
 }
 
 func (l *Log) commit(ctx context.Context, group []*request) error {
-	if l.unsure {
-		if err := l.catchUp(ctx); err != nil {
-			return err
-		}
-		l.unsure = false
-	}
 	var envelopes []*Envelope
 	total := 0
 	for _, req := range group {
 		envelopes, total = append(envelopes, req.envelopes...), total+len(req.records)
 	}
-	if err := l.seen.load(ctx, l.Provider, l.frontier.Size, envelopes); err != nil {
+	if l.shared != nil {
+		return l.commitInTurn(ctx, group, envelopes, total)
+	}
+	if l.unsure {
+		if err := l.catchUp(ctx); err != nil {
+			return err
+		}
+	}
+	err := l.seen.load(ctx, l.Provider, l.frontier.Size, envelopes)
+	if err != nil {
 		return err
 	}
 	c, frontier := l.sequence(group, total)
 	if len(c.Records) > 0 {
-		if err := l.Provider.Append(ctx, c); err != nil {
-			l.unsure = true
-			for _, e := range envelopes {
-				l.seen.runs.Remove(e.RunID) // it holds ids that may not be stored
-			}
-			return err
+		err = l.Provider.Append(ctx, c)
+	}
+	return l.settle(c, frontier, envelopes, err)
+}
+
+// settle takes in the result of storing a commit.
+func (l *Log) settle(c Commit, frontier Frontier, envelopes []*Envelope, err error) error {
+	if err != nil {
+		l.unsure = true
+		for _, e := range envelopes {
+			l.seen.runs.Remove(e.RunID) // it holds ids that may not be stored
 		}
+		return err
+	}
+	if len(c.Records) > 0 {
 		l.publish(c.Records, frontier)
 	}
 	l.seen.trim(l.seen.largestOf(envelopes))
@@ -192,24 +206,4 @@ func (l *Log) sequence(group []*request, total int) (Commit, Frontier) {
 		c.Records = append([]Record(nil), c.Records...) // they stay in memory for a while
 	}
 	return c, frontier
-}
-
-// catchUp takes in the records that the store has beyond the log's head.
-func (l *Log) catchUp(ctx context.Context) error {
-	bounds, err := l.Provider.Bounds(ctx)
-	if err != nil {
-		return err
-	}
-	if bounds.Head < l.frontier.Size {
-		return fmt.Errorf("%w: it ends at position %d, after it had reached %d", ErrDamaged, bounds.Head, l.frontier.Size)
-	}
-	return Scan(ctx, l.Provider, Range{l.frontier.Size, bounds.Head}, func(records []Record) error {
-		frontier := l.frontier.Clone()
-		if err := frontier.extend(records); err != nil {
-			return err
-		}
-		l.seen.mark(records, func(int) {})
-		l.publish(records, frontier)
-		return nil
-	})
 }

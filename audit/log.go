@@ -36,6 +36,12 @@ type Log struct {
 	closed   chan struct{}
 	close    func() error
 
+	// shared and refreshes are nil unless other nodes may write too.
+	shared      Shared
+	refreshes   chan chan error
+	watching    sync.WaitGroup
+	settingOnce sync.Mutex
+
 	// These belong to the committing goroutine.
 	seen     *seen
 	received int64
@@ -59,14 +65,20 @@ type CommitStats struct {
 // Open starts writing to a provider, which the log then owns.
 func Open(ctx context.Context, provider Provider) (*Log, error) {
 	l := &Log{
-		Provider: provider, seen: newSeen(), requests: make(chan *request),
+		Provider: provider, requests: make(chan *request),
 		closing: make(chan struct{}), closed: make(chan struct{}), grown: make(chan struct{}),
+	}
+	if shared, ok := provider.(Shared); ok {
+		l.shared, l.refreshes = shared, make(chan chan error)
 	}
 	if err := l.load(ctx); err != nil {
 		return nil, errors.Join(err, provider.Close())
 	}
+	stopWatching := l.watch()
 	l.close = sync.OnceValue(func() error {
+		stopWatching()
 		close(l.closing)
+		l.watching.Wait()
 		<-l.closed
 		return provider.Close()
 	})
@@ -75,40 +87,19 @@ func Open(ctx context.Context, provider Provider) (*Log, error) {
 }
 
 func (l *Log) load(ctx context.Context) error {
-	id, err := l.stateOnce(ctx, StateID)
+	id, err := l.StateOnce(ctx, StateID, []byte(rand.Text()))
 	if err != nil {
 		return err
 	}
 	l.id = string(id)
-	if l.secret, err = l.stateOnce(ctx, StateSecret); err != nil {
+	if l.secret, err = l.StateOnce(ctx, StateSecret, []byte(rand.Text())); err != nil {
 		return err
 	}
 	bounds, err := l.Provider.Bounds(ctx)
 	if err != nil {
 		return err
 	}
-	l.pruned = bounds.Pruned
-	if l.frontier, err = LoadFrontier(ctx, l.Provider, bounds.Pruned, bounds.Head); err != nil {
-		return err
-	}
-	last, err := l.Provider.Read(ctx, Range{bounds.Head - 1, bounds.Head})
-	if err != nil {
-		return err
-	}
-	if len(last) > 0 {
-		l.received = last[0].Received
-	}
-	return l.RunKeys(ctx, func(key RunKey) { l.seen.stored.Add(int64(key)) })
-}
-
-// stateOnce returns a state value that is random and set on first use.
-func (l *Log) stateOnce(ctx context.Context, key string) ([]byte, error) {
-	value, err := StateValue(ctx, l.Provider, key)
-	if err == nil && value == nil {
-		value = []byte(rand.Text())
-		err = l.SetState(ctx, key, value)
-	}
-	return value, err
+	return l.startFrom(ctx, bounds)
 }
 
 // Close finishes the commit under way and closes the provider.
@@ -136,11 +127,20 @@ func (l *Log) Tree() tlog.Tree {
 	return l.frontier.Tree()
 }
 
-// Bounds implements [Reader].
-func (l *Log) Bounds(context.Context) (Bounds, error) {
+// Bounds implements [Reader]. They cover all that any node has acknowledged. With an error come
+// the bounds that this node knows.
+func (l *Log) Bounds(ctx context.Context) (_ Bounds, err error) {
+	if l.shared != nil {
+		err = l.refresh(ctx)
+	}
+	return l.Known(), err
+}
+
+// Known returns the bounds as this node last saw them, without asking the store.
+func (l *Log) Known() Bounds {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return Bounds{l.pruned, l.frontier.Size}, nil
+	return Bounds{l.pruned, l.frontier.Size}
 }
 
 // Read implements [Reader].

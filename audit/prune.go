@@ -5,9 +5,9 @@ import "context"
 // PruneThrough removes the records up to and including a position, which must end a commit and
 // lie before the head. The rest of the log stays verifiable.
 func (l *Log) PruneThrough(ctx context.Context, through int64) error {
-	bounds, _ := l.Bounds(ctx)
-	if through <= bounds.Pruned {
-		return nil
+	bounds, err := l.Bounds(ctx)
+	if err != nil || through <= bounds.Pruned {
+		return err
 	}
 	frontier, err := LoadFrontier(ctx, l.Provider, bounds.Pruned, through)
 	if err != nil {
@@ -16,8 +16,12 @@ func (l *Log) PruneThrough(ctx context.Context, through int64) error {
 	if err := l.Prune(ctx, through, frontier.Edge); err != nil {
 		return err
 	}
+	l.notePruned(through)
+	return nil
+}
+
+func (l *Log) notePruned(through int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.pruned = max(l.pruned, through)
-	return nil
 }

@@ -52,7 +52,8 @@ type saved[S any] struct {
 type runner[S any] struct {
 	Follower[S]
 	*Progress
-	log *audit.Log
+	log   *audit.Log
+	lease audit.Lease
 	saved[S]
 }
 
@@ -65,37 +66,75 @@ func Start[S any](g *Group, f Follower[S]) error {
 	g.mu.Lock()
 	g.members = append(g.members, r.Progress)
 	g.mu.Unlock()
-	g.running.Go(func() {
-		for r.wait(g.ctx) {
-			reload := false
-			err := r.Retry(g.ctx, func() (err error) {
-				if reload {
-					err = r.load(g.ctx)
-				}
-				if reload = true; err != nil {
-					return err
-				}
-				return r.round(g.ctx)
-			})
-			if err != nil {
-				return
-			}
-		}
-	})
+	g.running.Go(r.run)
 	return nil
+}
+
+// run follows the log whenever no other node does, until the group stops.
+func (r *runner[S]) run() {
+	for g := r.group; ; {
+		ended := false
+		ran, err := r.log.WithLease(g.ctx, StatePrefix+r.Name, func(ctx context.Context, lease audit.Lease) {
+			r.lease = lease
+			r.elsewhere.Store(false)
+			r.follow(ctx)
+			ended = lease.Held().Err() == nil
+		})
+		if ended {
+			return
+		}
+		if !ran {
+			if r.elsewhere.Store(err == nil); err == nil {
+				err = r.load(g.ctx) // for the status
+			}
+			r.report(err)
+		}
+		select {
+		case <-g.draining:
+			return
+		case <-time.After(audit.LeaseRetry):
+		}
+	}
+}
+
+func (r *runner[S]) follow(ctx context.Context) {
+	// Another node may have moved the cursor since it was read.
+	if r.log.IsShared() && r.Retry(ctx, func() error { return r.load(ctx) }) != nil {
+		return
+	}
+	for r.wait(ctx) {
+		reload := false
+		err := r.Retry(ctx, func() (err error) {
+			if reload {
+				err = r.load(ctx)
+			}
+			if reload = true; err != nil {
+				return err
+			}
+			return r.round(ctx)
+		})
+		if err != nil {
+			return
+		}
+	}
 }
 
 func (r *runner[S]) load(ctx context.Context) error {
 	value, err := audit.StateValue(ctx, r.log, StatePrefix+r.Name)
+	if err == nil && value == nil && r.FromHead {
+		if value, err = json.Marshal(&saved[S]{Cursor: r.log.Head()}); err == nil {
+			value, err = r.log.StateOnce(ctx, StatePrefix+r.Name, value)
+		}
+	}
 	if err != nil {
 		return err
 	}
-	r.saved = saved[S]{}
-	if value != nil {
+	// The node that saved it may have seen more of the log than this one has.
+	if _, err := r.log.Bounds(ctx); err != nil {
+		return err
+	}
+	if r.saved = (saved[S]{}); value != nil {
 		err = json.Unmarshal(value, &r.saved)
-	} else if r.FromHead {
-		r.Cursor = r.log.Head()
-		err = r.save(ctx)
 	}
 	r.cursor.Store(r.Cursor)
 	return err
@@ -106,7 +145,7 @@ func (r *runner[S]) save(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return r.log.SetState(context.WithoutCancel(ctx), StatePrefix+r.Name, value)
+	return r.lease.SetState(context.WithoutCancel(ctx), StatePrefix+r.Name, value)
 }
 
 // wait reports whether there is a round to do.
@@ -121,6 +160,8 @@ func (r *runner[S]) wait(ctx context.Context) bool {
 		}
 	}
 	select {
+	case <-ctx.Done():
+		return false
 	case <-due:
 		return true
 	case <-r.log.Grown(r.Cursor):
@@ -135,7 +176,7 @@ func (r *runner[S]) wait(ctx context.Context) bool {
 }
 
 func (r *runner[S]) round(ctx context.Context) (err error) {
-	bounds, _ := r.log.Bounds(ctx)
+	bounds := r.log.Known()
 	after := max(r.Cursor, bounds.Pruned)
 	round := Round{Range: audit.Range{After: after, Through: min(bounds.Head, after+roundRecords)}, Now: time.Now().UnixNano()}
 	if r.Pending != nil {

@@ -64,6 +64,8 @@ type Status struct {
 	Lag int64 `json:"lag"`
 	// Error is why its latest attempt failed, if it did.
 	Error string `json:"error,omitempty"`
+	// Elsewhere is set while another node of the fleet runs it.
+	Elsewhere bool `json:"elsewhere,omitempty"`
 }
 
 // Statuses reports on every follower.
@@ -74,7 +76,7 @@ func (g *Group) Statuses() []Status {
 	statuses := make([]Status, len(members))
 	for i, p := range members {
 		cursor := p.cursor.Load()
-		statuses[i] = Status{Name: p.name, Cursor: cursor, Lag: max(g.log.Head()-cursor, 0)}
+		statuses[i] = Status{Name: p.name, Cursor: cursor, Lag: max(g.log.Head()-cursor, 0), Elsewhere: p.elsewhere.Load()}
 		if failure := p.failure.Load(); failure != nil {
 			statuses[i].Error = *failure
 		}
@@ -84,10 +86,11 @@ func (g *Group) Statuses() []Status {
 
 // Progress is one follower's standing in its group.
 type Progress struct {
-	group   *Group
-	name    string
-	cursor  atomic.Int64
-	failure atomic.Pointer[string]
+	group     *Group
+	name      string
+	cursor    atomic.Int64
+	failure   atomic.Pointer[string]
+	elsewhere atomic.Bool
 }
 
 // report notes an attempt's result. Only a change is logged, so an outage is two lines.
