@@ -1,6 +1,7 @@
 // Command go-agent is a small instrumented agent: a loop over a model and a tool, and a sub-agent
 // that judges the answer. The model is scripted, so it needs no key.
 //
+//	swarmkit serve &
 //	go run ./examples/go-agent
 //	swarmkit status
 package main

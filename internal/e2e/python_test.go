@@ -22,11 +22,13 @@ func (w *workspace) python(args ...string) *process {
 }
 
 func TestPythonClientPassesItsOwnTests(t *testing.T) {
+	t.Parallel()
 	tests := newWorkspace(t, "").python("-m", "unittest")
 	require.Zero(t, tests.wait(), tests.stderr.String())
 }
 
 func TestPythonClientRetriesUntilTheServerIsBackAndFlushesAtExit(t *testing.T) {
+	t.Parallel()
 	w := newWorkspace(t, "")
 	s := w.serve()
 	s.kill()
@@ -44,6 +46,7 @@ func TestPythonClientRetriesUntilTheServerIsBackAndFlushesAtExit(t *testing.T) {
 }
 
 func TestPythonClientShipsTheProtocoreCorpus(t *testing.T) {
+	t.Parallel()
 	recordings := protocore(t)
 	w := newWorkspace(t, "")
 	args := []string{"replay.py", "http://" + w.serve().http}

@@ -58,6 +58,7 @@ func spanTree(spans []gjson.Result) (tree []string) {
 }
 
 func TestSDKGivesTheSameResultsOnEitherLaneOrBoth(t *testing.T) {
+	t.Parallel()
 	const deltas = 5000
 	w := newWorkspace(t, sample.Config)
 	endpoint := "=http://" + w.serve().otlpGRPC
@@ -96,6 +97,7 @@ func TestSDKGivesTheSameResultsOnEitherLaneOrBoth(t *testing.T) {
 }
 
 func TestSDKPointedAtJaegerGivesTheTreeThatTheServerForwards(t *testing.T) {
+	t.Parallel()
 	j := newJaeger(t).start()
 	w := newWorkspace(t, sample.Config)
 	const deltas, directTrace = 5000, "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -113,6 +115,7 @@ func TestSDKPointedAtJaegerGivesTheTreeThatTheServerForwards(t *testing.T) {
 }
 
 func TestSDKScopeOverSeveralSpansIsOneCall(t *testing.T) {
+	t.Parallel()
 	w := newWorkspace(t, sample.Config)
 	endpoint := "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://" + w.serve().otlpGRPC
 	w.runSwarm("short", 1, endpoint)
@@ -124,6 +127,7 @@ func TestSDKScopeOverSeveralSpansIsOneCall(t *testing.T) {
 }
 
 func TestSDKLosesNoEventWhenAgentsAndTheServerAreKilled(t *testing.T) {
+	t.Parallel()
 	w := newWorkspace(t, "")
 	s := w.serve()
 	random := rand.New(rand.NewPCG(3, 9))
@@ -165,6 +169,7 @@ func TestSDKLosesNoEventWhenAgentsAndTheServerAreKilled(t *testing.T) {
 }
 
 func TestTheServerTakesWhatTheGoExampleSpooledBeforeItStarted(t *testing.T) {
+	t.Parallel()
 	example, err := goBuild("go-agent", "../../examples/go-agent")
 	require.NoError(t, err)
 	w := newWorkspace(t, "")
