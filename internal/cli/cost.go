@@ -114,7 +114,12 @@ func printCost(app *App, by cost.Dimension, report *cost.Report) {
 		nameWidth = max(nameWidth, len(names[i]))
 	}
 	row := func(name string, s *cost.Sum) []string {
-		tokens := func(n int64) string { return term.AtLeast(term.Count(n), s.WithoutUsage > 0) }
+		tokens := func(n int64) string {
+			if n == 0 && s.WithoutUsage > 0 {
+				return "?"
+			}
+			return term.AtLeast(term.Count(n), s.WithoutUsage > 0)
+		}
 		return []string{name, term.Count(s.Calls), tokens(s.TokensIn), term.Count(s.CacheRead), tokens(s.TokensOut), term.AtLeast(term.Dollars(s.USD), !s.Exact())}
 	}
 	var rows [][]string

@@ -62,8 +62,15 @@ func (p *eventPrinter) print(line []byte) {
 	}
 	shown := fmt.Sprintf("%-*s", nameWidth, term.Fit(name, 2*nameWidth))
 	room := max(p.app.Width-len("15:04:05.000")-len([]rune(who+shown))-3, 20)
+	var described string
+	var style term.Style
+	if e.Get("record_kind").Exists() {
+		described, style = describeForeign(e, room)
+	} else {
+		described, style = describePayload(payload, room), eventStyle(name, payload)
+	}
 	text := fmt.Sprintf("%s %s %s %s", p.app.Paint(term.Dim, at.Local().Format("15:04:05.000")), p.app.Paint(term.Cyan, who),
-		p.app.Paint(eventStyle(name, payload), shown), term.Fit(describePayload(payload, room), room))
+		p.app.Paint(style, shown), term.Fit(described, room))
 	p.app.Printf("%s\n", strings.TrimRight(text, " "))
 }
 
@@ -88,9 +95,6 @@ func eventStyle(name string, payload gjson.Result) term.Style {
 
 // describePayload writes the members that say something as key=value, until they fill the room.
 func describePayload(payload gjson.Result, room int) string {
-	if attributes := payload.Get("attributes"); attributes.IsObject() {
-		payload = attributes // another library's span
-	}
 	var parts []string
 	length := 0
 	add := func(key string, value gjson.Result) {

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
 	"github.com/swarmkit/swarmkit/internal/wire"
 	"github.com/swarmkit/swarmkit/runtime/event"
 	"github.com/swarmkit/swarmkit/runtime/redact"
@@ -19,6 +21,7 @@ type item struct {
 	name, ts, timestamp, seq, id string
 	service, environment         string
 	trace, span, parentSpan      string
+	recordKind                   string
 	// payload is set only if it is not an object.
 	payload                 string
 	hasPayload, hasPosition bool
@@ -71,6 +74,8 @@ func (it *item) set(key, quoted, value string) {
 		into = &it.service
 	case "environment":
 		into = &it.environment
+	case "record_kind":
+		into = &it.recordKind
 	case "otel_trace_id":
 		into = &it.trace
 	case "span_id":
@@ -190,22 +195,29 @@ func nameOfRecord(payload string, nested bool) string {
 // sender is the resource of an event.
 type sender struct{ service, environment string }
 
+func (s sender) put(resource pcommon.Map) {
+	if s.service != "" {
+		resource.PutStr(string(semconv.AttrServiceName), s.service)
+	}
+	if s.environment != "" {
+		resource.PutStr(string(semconv.AttrEnvironment), s.environment)
+	}
+}
+
 // addEvent adds the item that was just parsed to the batch.
 func (r *reader) addEvent() error {
 	it := &r.item
+	from := sender{cmp.Or(wire.IDText(it.service), r.options.Service), cmp.Or(wire.IDText(it.environment), r.options.Environment)}
+	if kind, ok := it.foreignKind(); ok {
+		return r.addForeign(kind, from)
+	}
 	e, err := it.event()
 	if err != nil {
 		return err
 	}
-	from := sender{cmp.Or(wire.IDText(it.service), r.options.Service), cmp.Or(wire.IDText(it.environment), r.options.Environment)}
 	if !r.hasRecords || from != r.sender {
 		resourceLogs := r.batch.Logs.ResourceLogs().AppendEmpty()
-		if from.service != "" {
-			resourceLogs.Resource().Attributes().PutStr(string(semconv.AttrServiceName), from.service)
-		}
-		if from.environment != "" {
-			resourceLogs.Resource().Attributes().PutStr(string(semconv.AttrEnvironment), from.environment)
-		}
+		from.put(resourceLogs.Resource().Attributes())
 		r.records, r.sender, r.hasRecords = resourceLogs.ScopeLogs().AppendEmpty().LogRecords(), from, true
 	}
 	record := r.records.AppendEmpty()

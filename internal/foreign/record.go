@@ -13,10 +13,14 @@ import (
 	"go.opentelemetry.io/collector/pdata/xpdata/entity"
 
 	"github.com/swarmkit/swarmkit/audit"
+	"github.com/swarmkit/swarmkit/internal/wire"
 	"github.com/swarmkit/swarmkit/runtime/event"
 	"github.com/swarmkit/swarmkit/runtime/redact"
 	"github.com/swarmkit/swarmkit/semconv"
 )
+
+// Untraced is the run id of records that have no trace.
+const Untraced = "00000000000000000000000000000000"
 
 // Source makes redacted records of the spans or logs in one scope of one request.
 // It is not safe for concurrent use.
@@ -106,7 +110,7 @@ func (s *Source) Span(span ptrace.Span) (audit.Record, error) {
 	r, err := s.record(audit.KindSpan, span.Name(), span.StartTimestamp(), span.TraceID(), span.SpanID())
 	r.ParentSpan = span.ParentSpanID()
 	if r.ID = event.HashID(slices.Concat(r.OTelTrace[:], r.Span[:])); span.SpanID().IsEmpty() {
-		r.ID = s.contentID(&r)
+		r.ID = s.contentID(&r, "")
 	}
 	return r, err
 }
@@ -118,6 +122,11 @@ func (s *Source) Log(log plog.LogRecord) (audit.Record, error) {
 		name = cmp.Or(name, old.Str())
 	}
 	w, class := &s.w, classOfEvent(name)
+	w.reset()
+	w.value(log.Body(), 0)
+	w.object(log.Attributes(), 0)
+	whole := w.redactor.Digest(string(w.b))
+
 	w.reset()
 	w.text("event_name", log.EventName())
 	w.count("time_unix_nano", uint64(log.Timestamp()))
@@ -132,7 +141,12 @@ func (s *Source) Log(log plog.LogRecord) (audit.Record, error) {
 	w.count("flags", uint64(log.Flags()))
 
 	r, err := s.record(audit.KindLog, cmp.Or(name, "log"), cmp.Or(log.Timestamp(), log.ObservedTimestamp()), log.TraceID(), log.SpanID())
-	r.ID = s.contentID(&r)
+	if stated, ok := log.Attributes().Get(recordID); ok {
+		r.ID = wire.ParseID(stated.AsString())
+	}
+	if r.ID == uuid.Nil {
+		r.ID = s.contentID(&r, whole)
+	}
 	return r, err
 }
 
@@ -157,12 +171,13 @@ func (s *Source) record(kind audit.Kind, name string, at pcommon.Timestamp, trac
 	return r, cmp.Or(s.err, err)
 }
 
-// contentID identifies a record that has no id of its own. It hashes only what is stored, so it gives
-// away nothing that was masked. Records that are alike within a request, as two equal messages of one
-// prompt are, differ by their number, so they are all kept and a resent request still adds nothing.
-func (s *Source) contentID(r *audit.Record) uuid.UUID {
+// contentID identifies a record that has no id of its own. Whole is a keyed digest of its content before
+// redaction, which tells apart records that redaction makes alike and gives nothing away. Records that are
+// alike within a request, as two equal messages of one prompt are, differ by their number, so they are all
+// kept and a resent request still adds nothing.
+func (s *Source) contentID(r *audit.Record, whole string) uuid.UUID {
 	b := slices.Concat(r.OTelTrace[:], r.Span[:], r.ParentSpan[:])
-	for _, part := range []string{string(r.Kind), r.Name, r.Resource, r.Payload} {
+	for _, part := range []string{string(r.Kind), r.Name, r.Resource, r.Payload, whole} {
 		b = append(binary.AppendUvarint(b, uint64(len(part))), part...)
 	}
 	id := event.HashID(b)

@@ -160,6 +160,9 @@ func TestNoOTLPFieldVanishes(t *testing.T) {
 	require.Equal(t, asJSON(t, traces), asJSON(t, restore(storeSpans(t, at(t, event.Standard), traces))))
 
 	r := storeLogs(t, at(t, event.Standard), logs)[0]
+	imported := plog.NewLogs()
+	ImportLog(imported, &r)
+	require.Equal(t, r, storeLogs(t, at(t, event.Standard), imported)[0])
 	require.Greater(t, len(marks), 30)
 	for _, mark := range marks {
 		require.Contains(t, fmt.Sprintf("%s %s %x %x", r.Payload, r.Resource, r.OTelTrace, r.Span), mark)

@@ -88,12 +88,20 @@ func (t *Traces) list(b block) ptrace.SpanSlice {
 	if spans, ok := t.blocks[b]; ok {
 		return spans
 	}
-	resource, m := t.into.ResourceSpans().AppendEmpty(), members(gjson.Parse(b.resource).Map())
-	m["attributes"] = gjson.Parse(b.attributes)
-	m.restoreAttributes(resource.Resource())
-	resource.SetSchemaUrl(m["schema_url"].Str)
+	resource := t.into.ResourceSpans().AppendEmpty()
+	resource.SetSchemaUrl(restoreResource(resource.Resource(), b.attributes, b.resource))
+	scope := resource.ScopeSpans().AppendEmpty()
+	scope.SetSchemaUrl(restoreScope(scope.Scope(), b.scope))
+	t.blocks[b] = scope.Spans()
+	return scope.Spans()
+}
+
+func restoreResource(into pcommon.Resource, attributes, rest string) (schemaURL string) {
+	m := members(gjson.Parse(rest).Map())
+	restoreMap(into.Attributes(), gjson.Parse(attributes))
+	into.SetDroppedAttributesCount(m.uint32("dropped_attributes_count"))
 	for _, stored := range m["entity_refs"].Array() {
-		ref := entity.ResourceEntityRefs(resource.Resource()).AppendEmpty()
+		ref := entity.ResourceEntityRefs(into).AppendEmpty()
 		ref.SetType(stored.Get("type").Str)
 		ref.SetSchemaUrl(stored.Get("schema_url").Str)
 		for _, key := range stored.Get("id_keys").Array() {
@@ -103,13 +111,15 @@ func (t *Traces) list(b block) ptrace.SpanSlice {
 			ref.DescriptionKeys().Append(key.Str)
 		}
 	}
-	scope, m := resource.ScopeSpans().AppendEmpty(), members(gjson.Parse(b.scope).Map())
-	scope.Scope().SetName(m["name"].Str)
-	scope.Scope().SetVersion(m["version"].Str)
-	scope.SetSchemaUrl(m["schema_url"].Str)
-	m.restoreAttributes(scope.Scope())
-	t.blocks[b] = scope.Spans()
-	return scope.Spans()
+	return m["schema_url"].Str
+}
+
+func restoreScope(into pcommon.InstrumentationScope, stored string) (schemaURL string) {
+	m := members(gjson.Parse(stored).Map())
+	into.SetName(m["name"].Str)
+	into.SetVersion(m["version"].Str)
+	m.restoreAttributes(into)
+	return m["schema_url"].Str
 }
 
 // The stored names of OTLP's enums, by number. A number beyond them is stored as it is.
@@ -119,5 +129,8 @@ var (
 )
 
 func enumOf(names []string, stored gjson.Result) int32 {
-	return int32(max(int64(slices.Index(names, stored.Str)), stored.Int())) //nolint:gosec // it was stored from an int32
+	if named := slices.Index(names, stored.Str); named >= 0 {
+		return int32(named) //nolint:gosec // a short list
+	}
+	return int32(stored.Int()) //nolint:gosec // it was stored from an int32
 }

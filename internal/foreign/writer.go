@@ -84,6 +84,9 @@ func (w *writer) attributes(of attributed, eventClass semconv.Class) {
 	w.within("attributes", '{', func() {
 		taken := w.keysAt(0)
 		for key, value := range of.Attributes().All() {
+			if key == recordID || isLifted(key) {
+				continue
+			}
 			w.sendersKey(key, taken)
 			class := classOf(key)
 			if class != semconv.Fact && eventClass != semconv.Fact && !strings.Contains(key, ".") {
@@ -100,7 +103,14 @@ func (w *writer) facts(attributes pcommon.Map) {
 	w.within("facts", '{', func() {
 		taken := w.keysAt(0)
 		for key, value := range attributes.All() {
+			if isLifted(key) {
+				w.sendersKey(key, taken)
+				w.value(value, 1)
+			}
 			for _, path := range carriers[key] {
+				if _, imported := attributes.Get(key + "#" + path); imported {
+					continue
+				}
 				switch found := gjson.Get(value.AsString(), path); {
 				case found.Str != "":
 					w.sendersKey(key+"#"+path, taken)
@@ -113,6 +123,9 @@ func (w *writer) facts(attributes pcommon.Map) {
 		}
 	})
 }
+
+// isLifted reports the key of a fact that was taken from inside an attribute when the span was first stored.
+func isLifted(key string) bool { return strings.Contains(key, "#") && meanings[key].rank != 0 }
 
 // content writes as much of a value as its class and the level allow. What may not be kept is null.
 func (w *writer) content(v pcommon.Value, class semconv.Class) {

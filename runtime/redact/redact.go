@@ -120,6 +120,9 @@ func (r *Redactor) Level() event.Level { return r.level }
 
 var digestEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
+// Digest tells equal values from different ones without giving them away.
+func (r *Redactor) Digest(s string) string { return r.digest(s) }
+
 // digest returns 64 keyed bits in an alphabet that no mask reacts to.
 func (r *Redactor) digest(s string) string {
 	mac := r.macs.Get().(hash.Hash)
