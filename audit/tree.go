@@ -30,7 +30,12 @@ func (f Frontier) Clone() Frontier { return Frontier{f.Size, slices.Clone(f.Edge
 
 // Add extends the tree by a leaf. It appends to completed the subtrees that must now be stored.
 func (f *Frontier) Add(leaf tlog.Hash, completed []Subtree) []Subtree {
-	node := Subtree{Index: f.Size, Hash: leaf}
+	return f.Graft(Subtree{Index: f.Size, Hash: leaf}, completed)
+}
+
+// Graft is Add for a whole subtree, which must start where the tree ends.
+func (f *Frontier) Graft(node Subtree, completed []Subtree) []Subtree {
+	f.Size += 1 << node.Level
 	for node.Index&1 == 1 {
 		left := f.Edge[len(f.Edge)-1]
 		f.Edge = f.Edge[:len(f.Edge)-1]
@@ -40,7 +45,6 @@ func (f *Frontier) Add(leaf tlog.Hash, completed []Subtree) []Subtree {
 		}
 	}
 	f.Edge = append(f.Edge, node)
-	f.Size++
 	return completed
 }
 

@@ -268,6 +268,14 @@ const (
 	StopRequested = "stop_requested"
 	// Stands in for an event that could not be stored.
 	EventRejected = "event_rejected"
+	// Someone exported records. The server writes it before any leaves.
+	LogExported = "log_exported"
+	// The server started with other redaction or retention settings than before.
+	LogSettingsChanged = "log_settings_changed"
+	// Retention removes the records up to and including a position.
+	LogPruned = "log_pruned"
+	// Retention removes the earlier records of this run or of its descendants.
+	RunTruncated = "run_truncated"
 )
 
 var commonFacts = []string{"iteration", "correlation_id", "attempt", "source_component", "node_id", "workflow_id", "parent_event_id", "agent_role", "parent_context", "skill_id", "skill_category", "verdict", "reasoning", "confidence", "model_provider", "model_name", "tokens_in", "tokens_out", "cost_usd", "duration_ms", "policy_decision", "policy_reason", "error", "status", "error_code", "error_message", "tool_call_id", "tool_name"}
@@ -360,4 +368,8 @@ var catalogue = []Definition{
 	{Name: HITLResolved, Facts: []string{"review_queue_id", "request_event_id", "decision", "by_user", "comment", "patch", "shown_hash"}},
 	{Name: StopRequested, Facts: []string{"by_user", "reason"}},
 	{Name: EventRejected, Facts: []string{"reason", "event_name", "bytes"}, Outputs: []string{"excerpt"}},
+	{Name: LogExported, Facts: []string{"by_user", "format", "run", "since", "until", "through_position"}},
+	{Name: LogSettingsChanged, Facts: []string{"setting", "before", "after"}},
+	{Name: LogPruned, Facts: []string{"through_position", "received_before", "retention_days"}},
+	{Name: RunTruncated, Facts: []string{"through_position"}},
 }

@@ -141,3 +141,7 @@ events:
   - {name: hitl_resolved, brief: "The answer: `approved`, `rejected` or `edited`. It counts only when the server itself wrote it.", facts: review_queue_id request_event_id decision by_user comment patch shown_hash}
   - {name: stop_requested, brief: A person asked the run to stop. It counts only when the server itself wrote it., facts: by_user reason}
   - {name: event_rejected, brief: Stands in for an event that could not be stored., facts: reason event_name bytes, outputs: excerpt}
+  - {name: log_exported, brief: Someone exported records. The server writes it before any leaves., facts: by_user format run since until through_position}
+  - {name: log_settings_changed, brief: The server started with other redaction or retention settings than before., facts: setting before after}
+  - {name: log_pruned, brief: Retention removes the records up to and including a position., facts: through_position received_before retention_days}
+  - {name: run_truncated, brief: Retention removes the earlier records of this run or of its descendants., facts: through_position}

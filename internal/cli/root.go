@@ -26,6 +26,11 @@ var commands = []struct {
 		newEvents,
 		newCost,
 	}},
+	{"Prove", []func(*App) *cobra.Command{
+		newCheckpoint,
+		newBackup,
+		newRestore,
+	}},
 }
 
 func newRoot(app *App) *cobra.Command {

@@ -13,6 +13,7 @@ type feature func(n *Node, ctx context.Context) error
 
 func features() []feature {
 	return []feature{
+		(*Node).startSigning,
 		(*Node).startForwarding,
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/api"
+	"github.com/swarmkit/swarmkit/internal/checkpoint"
 	"github.com/swarmkit/swarmkit/internal/follow"
 	"github.com/swarmkit/swarmkit/internal/index"
 	"github.com/swarmkit/swarmkit/internal/intake"
@@ -46,6 +47,7 @@ type Node struct {
 	API *http.ServeMux
 
 	intake *intake.Intake
+	signer *checkpoint.Signer
 	// life ends when the node starts to close, and with it background work and open streams.
 	life    context.Context
 	endLife context.CancelFunc

@@ -10,8 +10,8 @@ import (
 	"github.com/swarmkit/swarmkit/runtime/redact"
 )
 
-// digestKeyFile is the state file that keys the digests in summaries and masked ids.
-const digestKeyFile = "digest.key"
+// DigestKeyFile is the state file that keys the digests in summaries and masked ids.
+const DigestKeyFile = "digest.key"
 
 // Audit says how much of each event is kept.
 type Audit struct {
@@ -50,7 +50,7 @@ func (w *Workspace) Redactor() (*redact.Redactor, error) {
 		}
 		return redact.New(w.Audit.config([]byte(key)))
 	}
-	key, err := w.Key(digestKeyFile)
+	key, err := w.Key(DigestKeyFile)
 	if err != nil {
 		return nil, fmt.Errorf("the digest key: %w", err)
 	}
@@ -60,7 +60,7 @@ func (w *Workspace) Redactor() (*redact.Redactor, error) {
 // PreviewRedactor is [Workspace.Redactor] without writing anything: a workspace that has no digest
 // key yet gets one that lasts for this redactor only.
 func (w *Workspace) PreviewRedactor() (*redact.Redactor, error) {
-	if _, err := os.Stat(w.State(digestKeyFile)); err == nil || w.Audit.KeyRef != "" {
+	if _, err := os.Stat(w.State(DigestKeyFile)); err == nil || w.Audit.KeyRef != "" {
 		return w.Redactor()
 	}
 	return redact.New(w.Audit.config(nil))

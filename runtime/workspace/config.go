@@ -11,6 +11,7 @@ type Config struct {
 	Environment string                `yaml:"environment"`
 	Credentials map[string]Credential `yaml:"credentials"`
 	Storage     Storage               `yaml:"storage"`
+	Checkpoints Checkpoints           `yaml:"checkpoints"`
 	Audit       Audit                 `yaml:"audit"`
 	Forward     []Forward             `yaml:"forward"`
 	Governance  Governance            `yaml:"governance"`
@@ -34,6 +35,7 @@ func (c *Config) Validate() error {
 	return errors.Join(append(errs,
 		c.validateCredentials(),
 		c.validateAudit(),
+		c.validateIntegrity(),
 		c.validateForward(),
 		c.validateGovernance(),
 		c.Model.Validate(),
