@@ -17,6 +17,8 @@ type Config struct {
 	Governance  Governance            `yaml:"governance"`
 	Model       Model                 `yaml:"model"`
 	Pricing     Pricing               `yaml:"pricing"`
+	// TraceURL is the address of a trace in Jaeger or Grafana, with {trace_id} for its id.
+	TraceURL string `yaml:"trace_url"`
 	// StaleAfter is how long an open run may be silent before it counts as stale.
 	StaleAfter time.Duration `yaml:"stale_after"`
 }
@@ -40,6 +42,7 @@ func (c *Config) Validate() error {
 		c.validateGovernance(),
 		c.Model.Validate(),
 		c.validatePricing(),
+		c.validateTraceURL(),
 	)...)
 }
 
