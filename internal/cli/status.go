@@ -71,7 +71,7 @@ func printJSON[T any](app *App, items []T) error {
 
 // shortID returns enough of a run id to name it. Only a random id can be cut safely.
 func shortID(id string) string {
-	if len(id) >= 32 && strings.Trim(id, "0123456789abcdef-") == "" && id[14] != '7' {
+	if len(id) >= 32 && strings.Trim(id, "0123456789abcdef-") == "" && id[13:15] != "-7" {
 		return id[:8]
 	}
 	return term.Line(id)

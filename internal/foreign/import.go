@@ -18,7 +18,7 @@ const recordID = string(semconv.AttrEventID)
 
 // ImportSpan appends a stored span to traces.
 func ImportSpan(into ptrace.Traces, r *audit.Record) {
-	restoreMap(NewTraces(into).Append(r).Attributes(), gjson.Get(r.Payload, "facts"))
+	restoreMap(NewTraces(into).append(r, r.Payload, r.Resource).Attributes(), gjson.Get(r.Payload, "facts"))
 }
 
 // ImportLog appends a stored log record to logs.

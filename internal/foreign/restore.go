@@ -2,7 +2,9 @@ package foreign
 
 import (
 	"encoding/hex"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	"go.opentelemetry.io/collector/pdata/pcommon"
@@ -45,10 +47,24 @@ func (m members) restoreAttributes(into attributed) {
 	into.SetDroppedAttributesCount(m.uint32("dropped_attributes_count"))
 }
 
-// Append adds the span that a record of kind span holds, and returns it.
+// Append adds the span that a record of kind span holds, and returns it. A number that is not finite
+// becomes text, since Jaeger cannot show a trace that has one.
 func (t *Traces) Append(r *audit.Record) ptrace.Span {
-	m := members(gjson.Parse(r.Payload).Map())
-	span := t.list(block{r.Resource, m["resource"].Raw, m["scope"].Raw}).AppendEmpty()
+	return t.append(r, finite(r.Payload), finite(r.Resource))
+}
+
+var nonFinite = regexp.MustCompile(`\{"\` + tagDouble + `":("[^"]*")\}`)
+
+func finite(stored string) string {
+	if !strings.Contains(stored, tagDouble) {
+		return stored
+	}
+	return nonFinite.ReplaceAllString(stored, "$1")
+}
+
+func (t *Traces) append(r *audit.Record, payload, resource string) ptrace.Span {
+	m := members(gjson.Parse(payload).Map())
+	span := t.list(block{resource, m["resource"].Raw, m["scope"].Raw}).AppendEmpty()
 	span.SetTraceID(r.OTelTrace)
 	span.SetSpanID(r.Span)
 	span.SetParentSpanID(r.ParentSpan)

@@ -59,10 +59,13 @@ func (s *Store) FindRun(ctx context.Context, name string) (index.Run, error) {
 		return index.Run{}, err
 	}
 	const shown = 5
+	exact := fmt.Sprintf("run_key = %d AND run_id = $1", audit.KeyOf(name))
 	for _, clauses := range []string{
-		fmt.Sprintf("run_key = %d AND run_id = $1", audit.KeyOf(name)),
-		"starts_with(run_id, $1) AND listed",
+		exact + " AND listed",
+		// Before an unlisted run, since other libraries' spans inside our runs are kept under the trace's id.
 		"root AND listed AND (trace_id = $1 OR otel_trace_id = $1)",
+		exact,
+		"starts_with(run_id, $1) AND listed",
 		"starts_with(run_id, $1)",
 	} {
 		rows, err := index.Runs.Select(ctx, s.Index.DB, fmt.Sprintf("WHERE rowid IN (SELECT rowid FROM run_rows WHERE %s LIMIT %d)", clauses, shown+1), name)

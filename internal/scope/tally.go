@@ -1,7 +1,6 @@
 package scope
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/swarmkit/swarmkit/runtime/price"
@@ -127,14 +126,7 @@ func (c *Call) price(prices *price.Table) {
 	if c.Usage == nil {
 		return
 	}
-	// The responding model is the more exact name, but an override may know only the one asked for.
-	for _, model := range [...]string{cmp.Or(c.ResponseModel, c.Model), c.Model} {
-		if usd, source, ok := prices.Cost(c.Provider, model, time.Unix(0, c.Span.Start), *c.Usage); ok {
-			c.Cost, c.CostSource = &usd, source
-			return
-		}
-		if c.ResponseModel == "" {
-			return
-		}
+	if usd, source, ok := prices.CostOfCall(c.Provider, c.Model, c.ResponseModel, time.Unix(0, c.Span.Start), *c.Usage); ok {
+		c.Cost, c.CostSource = &usd, source
 	}
 }

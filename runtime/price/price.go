@@ -6,11 +6,13 @@
 package price
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,7 +29,7 @@ const (
 )
 
 // matching is part of the fingerprint. Raise it when the same figures would price a call differently.
-const matching = "1"
+const matching = "2"
 
 // maxRemembered bounds the memory that a sender of ever new model names can take.
 const maxRemembered = 4096
@@ -89,6 +91,20 @@ func (t *Table) Cost(provider, model string, at time.Time, u semconv.Usage) (usd
 		}
 	}
 	return 0, "", false
+}
+
+// CostOfCall is [Table.Cost] for a call that names both the model asked for and the one that answered,
+// either of which may be empty. The one that answered is what was bought. The one asked for decides
+// only if the user has priced it, as with a deployment's name, or if the answer is a variant of it.
+func (t *Table) CostOfCall(provider, asked, answered string, at time.Time, u semconv.Usage) (usd float64, source string, ok bool) {
+	usd, source, ok = t.Cost(provider, cmp.Or(answered, asked), at, u)
+	if answered == "" || source == SourceOverride {
+		return usd, source, ok
+	}
+	if other, from, priced := t.Cost(provider, asked, at, u); from == SourceOverride || priced && !ok && strings.Contains(answered, asked) {
+		return other, from, true
+	}
+	return usd, source, ok
 }
 
 // Normalize returns a usage in which cached tokens are part of the input and reasoning is part of the

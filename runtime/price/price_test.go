@@ -117,6 +117,18 @@ pricing:
 	requireCost(t, own, "", "qwen/qwen3-32b", today, semconv.Usage{Input: 3000}, 600, price.SourceOverride)
 }
 
+func TestAskedAndAnsweredModels(t *testing.T) {
+	own := table(t, "pricing: {models: [{model: my-deployment, input: 1, output: 0}]}")
+	for models, micros := range map[[2]string]float64{
+		{"gpt-5", ""}: 2250, {"gpt-5", "gpt-4o"}: 3500, {"auto", "gpt-4o"}: 3500, {"my-deployment", "gpt-4o"}: 1000,
+		{"gemini-2.5-pro", "gemini-2.5-pro-preview-05-06"}: 2250, {"gpt-5", "a-fallback"}: 0,
+	} {
+		usd, _, ok := own.CostOfCall("", models[0], models[1], today, small)
+		require.Equal(t, micros > 0, ok, "%v", models)
+		require.InDelta(t, micros, usd*1e6, 1e-6, "%v", models)
+	}
+}
+
 const ownFile = `[{"id":"acme","models":[
  {"id":"a-1","match":{"or":[{"starts_with":"a-1"},{"equals":"first"}]},"prices":{"input_mtok":{"base":1,"tiers":[{"start":2000,"price":2}]},"requests_kcount":1}},
  {"id":"b","match":{"equals":"b"},"prices":[{"prices":{"input_mtok":1}},
