@@ -49,11 +49,8 @@ func (s *scope) spend(provider, model string, reply ModelReply) *float64 {
 	if cost != nil && (!isFinite(*cost) || *cost < 0) {
 		cost = nil
 	}
-	for _, name := range []string{reply.Model, model} {
-		if cost != nil || reply.Usage == nil || name == "" {
-			continue
-		}
-		if usd, _, ok := sdk.prices.Cost(provider, name, time.Now(), *reply.Usage); ok {
+	if cost == nil && reply.Usage != nil {
+		if usd, _, ok := sdk.prices.CostOfCall(provider, model, reply.Model, time.Now(), *reply.Usage); ok {
 			cost = &usd
 		}
 	}
