@@ -59,9 +59,7 @@ func (s *store) reopen() {
 }
 
 func (s *store) add(records []audit.Record) int {
-	stored, err := s.Append(s.t.Context(), records)
-	require.NoError(s.t, err)
-	return stored
+	return Add(s.t, s.Log, records)
 }
 
 // all reads from the provider, past the log's memory.
@@ -213,25 +211,53 @@ func tree(t *testing.T, s *store) {
 	require.Equal(t, referenceTree(t, s.all()), s.Tree())
 }
 
-// flaky fails appends, before or after storing them.
-type flaky struct {
-	audit.Provider
-	store, fail bool
-}
+// faults make appends fail, before or after storing them.
+type faults struct{ store, fail bool }
 
-func (f *flaky) Append(ctx context.Context, c audit.Commit) (err error) {
-	if f.store {
-		err = f.Provider.Append(ctx, c)
-	}
+func (f *faults) reply(err error) error {
 	if f.fail {
 		return errors.New("no reply")
 	}
 	return err
 }
 
+type flaky struct {
+	audit.Provider
+	*faults
+}
+
+func (f *flaky) Append(ctx context.Context, c audit.Commit) (err error) {
+	if f.store {
+		err = f.Provider.Append(ctx, c)
+	}
+	return f.reply(err)
+}
+
+type flakyShared struct {
+	audit.Shared
+	*faults
+}
+
+func (f flakyShared) AppendInTurn(ctx context.Context, next func(audit.Bounds) (audit.Commit, error)) error {
+	return f.reply(f.Shared.AppendInTurn(ctx, func(bounds audit.Bounds) (audit.Commit, error) {
+		c, err := next(bounds)
+		if !f.store {
+			c = audit.Commit{}
+		}
+		return c, err
+	}))
+}
+
 func lostReply(t *testing.T, s *store) {
-	f := &flaky{Provider: s.Provider, fail: true}
-	s.Provider = f
+	f, open := &flaky{faults: &faults{fail: true}}, s.open
+	s.open = func() (_ audit.Provider, err error) {
+		f.Provider, err = open()
+		if shared, ok := f.Provider.(audit.Shared); ok {
+			return flakyShared{shared, f.faults}, err
+		}
+		return f, err
+	}
+	s.reopen()
 	for _, f.store = range []bool{false, true} {
 		_, err := s.Append(t.Context(), Events("a", 0, 300))
 		require.Error(t, err)
@@ -246,7 +272,11 @@ func prune(t *testing.T, s *store) {
 	s.add(Events("a", 0, 300))
 	s.add(Events("b", 0, 20))
 	before := s.all()
-	require.NoError(t, s.PruneThrough(t.Context(), 300))
+	err := s.PruneThrough(t.Context(), 300)
+	if errors.Is(err, errors.ErrUnsupported) {
+		t.Skip(err)
+	}
+	require.NoError(t, err)
 	s.reopen()
 	bounds, err := s.Provider.Bounds(t.Context())
 	require.NoError(t, err)

@@ -53,10 +53,10 @@ func openReader(ctx context.Context, ws *workspace.Workspace) (*reader, error) {
 			_ = tables.Close()
 		}
 	}
+	var bounds audit.Bounds
 	if err != nil {
 		log = nil
 	} else if err = tablesErr; err == nil {
-		var bounds audit.Bounds
 		if bounds, err = log.Bounds(ctx); err == nil {
 			err = tables.Matches(ctx, log, bounds, prices)
 		}
@@ -68,14 +68,19 @@ func openReader(ctx context.Context, ws *workspace.Workspace) (*reader, error) {
 
 	r := &reader{ws: ws, listener: bufconn.Listen(256 << 10), closed: make(chan struct{})}
 	mux := http.NewServeMux()
-	query.Routes.Mount(mux, &query.Store{Workspace: ws, Log: log, Index: tables, Prices: prices})
+	store, calls := &query.Store{Workspace: ws, Log: log, Index: tables, Prices: prices}, http.Handler(mux)
+	if _, shared := log.(audit.Shared); shared {
+		now := &snapshot{log, bounds}
+		store.Log, calls = now, now.whileCurrent(r, mux)
+	}
+	query.Routes.Mount(mux, store)
 	life, end := context.WithCancel(api.WithCaller(context.Background(), api.Caller{Name: "this command", May: api.Read}))
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 			r.working.Add(1)
 			defer r.working.Add(-1)
 			r.worked.Store(true)
-			mux.ServeHTTP(&watchedWriter{w, r}, req)
+			calls.ServeHTTP(&watchedWriter{w, r}, req)
 		}),
 		BaseContext: func(net.Listener) context.Context { return life }, ReadHeaderTimeout: time.Minute,
 	}

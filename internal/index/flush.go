@@ -135,7 +135,7 @@ func (w *Writer) write(ctx context.Context, at progress, traces ...[16]byte) err
 // prune follows retention: it drops the rows of runs that have left the log, and derives those
 // of the traces that straddle the cut again.
 func (w *Writer) prune(ctx context.Context) error {
-	bounds, _ := w.log.Bounds(ctx)
+	bounds := w.log.Known()
 	if bounds.Pruned <= w.stored.Pruned {
 		return nil
 	}

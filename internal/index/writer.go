@@ -76,7 +76,7 @@ func (w *Writer) create(ctx context.Context, path string) (err error) {
 			_ = os.Remove(path + suffix) // opening it fails if this did
 		}
 	}
-	bounds, _ := w.log.Bounds(ctx)
+	bounds := w.log.Known()
 	w.stored = progress{Pruned: bounds.Pruned}
 	if w.stored.Basis, err = basisOf(ctx, w.log, w.prices); err != nil {
 		return err
@@ -143,7 +143,7 @@ func (w *Writer) Run(ctx context.Context, report func(error)) {
 
 // Sync returns once the rows cover the log through a position.
 func (w *Writer) Sync(ctx context.Context, through int64) error {
-	if bounds, _ := w.log.Bounds(ctx); w.flushed.Load() >= through && bounds.Pruned <= w.pruned.Load() {
+	if w.flushed.Load() >= through && w.log.Known().Pruned <= w.pruned.Load() {
 		return nil
 	}
 	return w.advance(ctx, through, true)

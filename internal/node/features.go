@@ -6,6 +6,8 @@ import (
 	// The built-in providers.
 	_ "github.com/swarmkit/swarmkit/audit/duckdb"
 	_ "github.com/swarmkit/swarmkit/audit/memory"
+	_ "github.com/swarmkit/swarmkit/audit/postgres"
+	_ "github.com/swarmkit/swarmkit/audit/sqlite"
 )
 
 // feature starts one part of a node, whose store is open by then.

@@ -25,3 +25,13 @@ func (n *Node) GoAlone(name string, work func(ctx context.Context)) {
 		}
 	})
 }
+
+// shareDigestKey makes the nodes of a fleet mask and summarise alike. With keys of their own, an
+// event that is retried on another node could get another id there, and be stored twice.
+func (n *Node) shareDigestKey() (err error) {
+	if n.Log.IsShared() && n.Workspace.Audit.KeyRef == "" {
+		key := n.Log.Derive("digest key", "")
+		n.Redactor, err = n.Workspace.RedactorWithKey(key[:])
+	}
+	return err
+}

@@ -88,6 +88,9 @@ func (n *Node) openStore(ctx context.Context) (err error) {
 		return err
 	}
 	n.OnClose(func(context.Context) error { return n.Log.Close() })
+	if err := n.shareDigestKey(); err != nil {
+		return err
+	}
 	n.Index, err = whenFree(ctx, func() (*index.Writer, error) { return index.Open(ctx, ws.State(index.FileName), n.Log, prices) })
 	if err != nil {
 		return err

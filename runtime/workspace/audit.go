@@ -57,6 +57,11 @@ func (w *Workspace) Redactor() (*redact.Redactor, error) {
 	return redact.New(w.Audit.config(key))
 }
 
+// RedactorWithKey returns a redactor for the workspace's audit settings that keys digests with key.
+func (w *Workspace) RedactorWithKey(key []byte) (*redact.Redactor, error) {
+	return redact.New(w.Audit.config(key))
+}
+
 // PreviewRedactor is [Workspace.Redactor] without writing anything: a workspace that has no digest
 // key yet gets one that lasts for this redactor only.
 func (w *Workspace) PreviewRedactor() (*redact.Redactor, error) {
