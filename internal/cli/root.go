@@ -24,6 +24,9 @@ var commands = []struct {
 		newStatus,
 		newLogs,
 		newEvents,
+		newWhy,
+		newTrace,
+		newDiff,
 		newCost,
 	}},
 	{"Prove", []func(*App) *cobra.Command{
