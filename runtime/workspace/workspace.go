@@ -3,7 +3,6 @@ package workspace
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -57,7 +56,7 @@ func Load(dir string) (*Workspace, error) {
 		return nil, err
 	}
 	if err := w.Validate(); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, Locate(path, err)
 	}
 	return w, nil
 }

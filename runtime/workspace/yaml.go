@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/goccy/go-yaml"
@@ -10,27 +9,36 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// ReadYAML decodes a file into the struct that into points at. An unknown key or a wrong type is
-// an error that names the file and line.
-func ReadYAML(path string, into any) error {
+// ReadText returns a file's text as UTF-8, without a byte order mark.
+func ReadText(path string) ([]byte, error) {
 	raw, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return DecodeText(raw)
+}
+
+// DecodeText is [ReadText] for bytes from elsewhere.
+func DecodeText(raw []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
+	return text, err
+}
+
+// ReadYAML decodes a file into the struct that into points at. An unknown key or a wrong type is
+// an error that names the file, line and key.
+func ReadYAML(path string, into any) error {
+	text, err := ReadText(path)
 	if err != nil {
 		return err
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
 	var document any
-	if err == nil {
-		err = yaml.Unmarshal(text, &document)
-	}
+	err = yaml.Unmarshal(text, &document)
 	// Decoding a file that is empty, or all comments, would zero the defaults that into holds.
 	if err == nil && document != nil {
 		err = yaml.UnmarshalWithOptions(text, into, yaml.Strict())
 	}
-	// The library's own message quotes the lines around the fault, which may hold a secret.
-	if located, ok := errors.AsType[yaml.Error](err); ok && located.GetToken() != nil {
-		return fmt.Errorf("%s:%d: %s", path, located.GetToken().Position.Line, located.GetMessage())
-	} else if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+	if err != nil {
+		return explain(path, text, err)
 	}
 	return nil
 }
