@@ -55,8 +55,12 @@ func Skill[T any](ctx context.Context, call SkillCall, body func(context.Context
 	if err != nil {
 		return none, err
 	}
-	return perform(k.scope, func(ctx context.Context) (T, error) {
-		if err := k.admit(ctx); err != nil {
+	return performSkill(k, k.admit, body)
+}
+
+func performSkill[T any](k *skillCall, admit func(context.Context) error, body func(context.Context) (T, error)) (T, error) {
+	return perform(k.scope, func(ctx context.Context) (none T, _ error) {
+		if err := admit(ctx); err != nil {
 			return none, err
 		}
 		result, err := body(ctx)

@@ -35,6 +35,9 @@ type ToolCall struct {
 	Validate func() error
 	// Audit says how much of the arguments and the result is recorded.
 	Audit *redact.Policy
+	// Skill, if set, is the category of the skill that this call invokes. The call is then also
+	// recorded as [Skill] does it, on the one decision of policy.
+	Skill string
 }
 
 const longArguments = 1024
@@ -48,6 +51,8 @@ type toolCall struct {
 	summary object
 	// invalid says why the arguments cannot be used.
 	invalid error
+	// decision is the last word of policy, or of the person it asked.
+	decision Decision
 	// executing is when the tool itself began. The run's lock guards it.
 	executing time.Time
 }
@@ -62,8 +67,19 @@ func Tool[T any](ctx context.Context, call ToolCall, body func(context.Context) 
 		return none, err
 	}
 	return perform(t.scope, func(ctx context.Context) (T, error) {
-		if err := t.admit(ctx); err != nil {
-			return none, err
+		refusal := t.admit(ctx)
+		if call.Skill != "" && (refusal == nil || errors.Is(refusal, ErrDenied)) {
+			k, err := openSkill(ctx, SkillCall{ID: call.Name, Category: call.Skill, Inputs: t.action.Arguments})
+			if err != nil {
+				return none, err
+			}
+			k.scope.update(func() {
+				k.decision, k.scope.audit, k.scope.inherited = t.decision, t.scope.audit, t.scope.inherited
+			})
+			return performSkill(k, func(context.Context) error { return refusal }, body)
+		}
+		if refusal != nil {
+			return none, refusal
 		}
 		return body(ctx)
 	}, func(e ending, result T) { t.finish(e, result) })
@@ -85,8 +101,11 @@ func openTool(ctx context.Context, call ToolCall) (*toolCall, error) {
 	}
 	text, invalid := argumentsOf(call.Arguments)
 	s := parent.child(ctx, semconv.Span{Scope: semconv.ScopeTool, Subject: call.Name, CallID: call.ID}, "tool:"+call.ID, semconv.PhaseToolUse)
-	s.restrict(call.Name, "", call.Audit)
+	s.restrict(call.Name, call.Skill, call.Audit)
 	s.subject = fields().text("tool_call_id", call.ID).text("tool_name", call.Name).text("correlation_id", call.ID)
+	if call.Skill != "" {
+		s.subject = s.subject.text("skill_category", call.Skill)
+	}
 	if s.arguments = fields().text("arguments_json", text); invalid == nil {
 		keys := keysOf(text)
 		slices.Sort(keys)
@@ -98,7 +117,7 @@ func openTool(ctx context.Context, call ToolCall) (*toolCall, error) {
 			s.arguments = s.arguments.text("shell_cwd", cwd.String())
 		}
 	}
-	t := &toolCall{ToolCall: call, scope: s, invalid: invalid, action: policy.Action{Name: call.Name, Agent: s.run.Agent, Arguments: json.RawMessage(text)}}
+	t := &toolCall{ToolCall: call, scope: s, invalid: invalid, action: policy.Action{Name: call.Name, Agent: s.run.Agent, Category: call.Skill, Arguments: json.RawMessage(text)}}
 	s.handoff = s.emit(semconv.ToolCallDetected, t.described().int("tool_call_index", int64(call.Index)).text("arguments_preview", text))
 	t.summarise()
 	return t, nil
@@ -204,6 +223,7 @@ func (t *toolCall) preflight(ctx context.Context) (Decision, error) {
 		return decision, err
 	}
 	final, err := s.settle(ctx, t.action, decision)
+	t.decision = final
 	outcome := final.Effect
 	if confirm {
 		source := "confirmer"
