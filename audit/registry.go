@@ -75,9 +75,16 @@ func OpenProvider(ctx context.Context, ws *workspace.Workspace, readOnly bool) (
 	if err != nil {
 		return nil, err
 	}
+	settings := SettingsOf(ws)
+	settings.ReadOnly = readOnly
+	return factory(ctx, settings)
+}
+
+// SettingsOf returns what a workspace's provider is opened with for writing.
+func SettingsOf(ws *workspace.Workspace) Settings {
 	config := maps.Clone(ws.Storage.Audit.Config)
 	delete(config, "retention_days")
-	return factory(ctx, Settings{Workspace: ws, Config: config, ReadOnly: readOnly})
+	return Settings{Workspace: ws, Config: config}
 }
 
 func choose(choice workspace.Provider) (Factory, error) {

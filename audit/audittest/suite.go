@@ -40,6 +40,13 @@ func Run(t *testing.T, newStore func(t *testing.T) Opener) {
 			check(t, s)
 		})
 	}
+	t.Run("a restored log starts after its pruned prefix", func(t *testing.T) {
+		open := newStore(t)
+		want, log := RestorePruned(t, open), OpenLog(t, open)
+		require.Equal(t, audit.Bounds{Pruned: 300, Head: 320}, log.Known())
+		require.Equal(t, want, log.Tree())
+		require.Equal(t, 1, Add(t, log, Events("b", 19, 21)))
+	})
 }
 
 type store struct {

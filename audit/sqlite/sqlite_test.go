@@ -44,6 +44,11 @@ func TestTheDatabaseRefusesChangesAndPruningFreesRows(t *testing.T) {
 	var rows int
 	require.NoError(t, db.QueryRow("SELECT (SELECT count(*) FROM records) + (SELECT count(*) FROM envelopes)").Scan(&rows))
 	require.Equal(t, 5+1, rows)
+	_, err = db.Exec("INSERT INTO records VALUES (9999, 9001, 'forged', 0, 0, x'00', 0, '{}')")
+	require.NoError(t, err)
+	faults, err := log.Provider.(audit.Inspector).Inspect(t.Context())
+	require.NoError(t, err)
+	require.Contains(t, faults[0], "position 9999")
 	for _, suffix := range []string{"", "-wal"} {
 		info, err := os.Stat(path + suffix)
 		require.NoError(t, err)

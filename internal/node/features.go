@@ -17,5 +17,6 @@ func features() []feature {
 	return []feature{
 		(*Node).startSigning,
 		(*Node).startForwarding,
+		(*Node).startMirror,
 	}
 }

@@ -165,3 +165,12 @@ func (s *Store) State(ctx context.Context, prefix string) (map[string][]byte, er
 		"SELECT key, value FROM state WHERE key >= $1 AND key < $1 || $2", escaper.Replace(prefix), "\U0010FFFF")
 	return state, err
 }
+
+// Inspect implements [audit.Inspector]: a row past the head is one that no append stored.
+func (s *Store) Inspect(ctx context.Context) (faults []string, err error) {
+	var position int64
+	err = s.db.Query(ctx, []any{&position}, func() {
+		faults = append(faults, fmt.Sprintf("the table records has a row at position %d, past the end of the log", position))
+	}, "SELECT position FROM records WHERE position > (SELECT position FROM head) ORDER BY position LIMIT 1")
+	return faults, err
+}
