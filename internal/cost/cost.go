@@ -4,6 +4,7 @@ package cost
 import (
 	"context"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -113,6 +114,23 @@ func readSum(r *duck.Row) Sum {
 	return s
 }
 
+func totalOf(groups []Group) (t Sum) {
+	usd, priced := 0.0, false
+	for _, g := range groups {
+		t = Sum{
+			t.Calls + g.Calls, t.TokensIn + g.TokensIn, t.TokensOut + g.TokensOut, t.CacheRead + g.CacheRead, t.CacheWrite + g.CacheWrite,
+			t.Reasoning + g.Reasoning, t.WithoutUsage + g.WithoutUsage, t.Unpriced + g.Unpriced, nil,
+		}
+		if g.USD != nil {
+			usd, priced = usd+*g.USD, true
+		}
+	}
+	if priced {
+		t.USD = new(math.Round(usd*1e10) / 1e10)
+	}
+	return t
+}
+
 // nanoseconds is UnixNano that saturates, so that --until 9999-12-31 means what it says.
 func nanoseconds(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }
 
@@ -150,7 +168,12 @@ func Summarise(ctx context.Context, db *duck.DB, s Selection) (*Report, error) {
 		if report.Unlisted -= int64(len(report.Groups)); err != nil {
 			return err
 		}
-		if err := c.Query(func(r *duck.Row) { report.Total = readSum(r) }, "SELECT "+sums+calls); err != nil || report.Total.Exact() {
+		if report.Unlisted > 0 {
+			err = c.Query(func(r *duck.Row) { report.Total = readSum(r) }, "SELECT "+sums+calls)
+		} else {
+			report.Total = totalOf(report.Groups) // which spares a scan
+		}
+		if err != nil || report.Total.Exact() {
 			return err
 		}
 		return c.Query(func(r *duck.Row) {

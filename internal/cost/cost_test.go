@@ -70,6 +70,10 @@ func TestSummarise(t *testing.T) {
 	require.Equal(t, cost.Sum{Calls: 4, TokensIn: 70, WithoutUsage: 1, Unpriced: 1, USD: new(0.3)}, report.Total)
 	require.Equal(t, []cost.Gap{{Model: "big", WithoutUsage: 1}, {Model: "local", Unpriced: 1}}, report.Gaps)
 
+	whole, err := cost.Summarise(t.Context(), db, cost.Selection{By: "agent"})
+	require.NoError(t, err)
+	require.Equal(t, report.Total, whole.Total)
+
 	_, err = cost.Summarise(t.Context(), db, cost.Selection{By: "colour"})
 	require.ErrorContains(t, err, `"colour"`)
 }
