@@ -46,7 +46,7 @@ func TestEveryEventOfTheCatalogueIsEmittedWithItsFields(t *testing.T) {
 		return swarmkit.RecordEvent(ctx, semconv.HITLRequested, swarmkit.Fields{"review_queue_id": "q1", "summary": "look"})
 	}))
 
-	serverOnly := []string{semconv.HITLResolved, semconv.StopRequested, semconv.EventRejected}
+	serverOnly := []string{semconv.HITLResolved, semconv.StopRequested, semconv.EventRejected, semconv.TriggerMissed}
 	for _, definition := range semconv.Catalogue() {
 		if !slices.Contains(serverOnly, definition.Name) {
 			require.NotEmpty(t, events.Events(definition.Name), definition.Name)

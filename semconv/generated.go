@@ -54,6 +54,8 @@ const (
 	AttrDeltasOmitted attribute.Key = "swarmkit.deltas.omitted"
 	// The span whose late events this one carries.
 	AttrContinues attribute.Key = "swarmkit.continues"
+	// The trace that a span was in before `swarmkit run` moved it into its run's.
+	AttrOriginalTraceID attribute.Key = "swarmkit.original_trace.id"
 	// What was cut to fit a back end. The log has it whole.
 	AttrCut attribute.Key = "swarmkit.cut"
 	// `invoke_agent`, `chat`, `execute_tool` or `invoke_workflow`.
@@ -266,6 +268,8 @@ const (
 	HITLResolved = "hitl_resolved"
 	// A person asked the run to stop. It counts only when the server itself wrote it.
 	StopRequested = "stop_requested"
+	// A trigger fired or came due, and no run started.
+	TriggerMissed = "trigger_missed"
 	// Stands in for an event that could not be stored.
 	EventRejected = "event_rejected"
 	// Someone exported records. The server writes it before any leaves.
@@ -367,6 +371,7 @@ var catalogue = []Definition{
 	{Name: HITLRequested, Facts: []string{"review_queue_id", "summary", "subject", "verdict", "reasoning", "confidence", "deadline"}},
 	{Name: HITLResolved, Facts: []string{"review_queue_id", "request_event_id", "decision", "by_user", "comment", "patch", "shown_hash"}},
 	{Name: StopRequested, Facts: []string{"by_user", "reason"}},
+	{Name: TriggerMissed, Facts: []string{"trigger_source", "reason"}},
 	{Name: EventRejected, Facts: []string{"reason", "event_name", "bytes"}, Outputs: []string{"excerpt"}},
 	{Name: LogExported, Facts: []string{"by_user", "format", "run", "since", "until", "through_position"}},
 	{Name: LogSettingsChanged, Facts: []string{"setting", "before", "after"}},

@@ -25,6 +25,7 @@ attributes:
   - {go: CostUSD, key: swarmkit.cost.usd, type: double, where: span, brief: "What a model call cost. Absent when unpriced."}
   - {go: DeltasOmitted, key: swarmkit.deltas.omitted, type: int, where: span, brief: "Stream deltas that are in the log but not on the span."}
   - {go: Continues, key: swarmkit.continues, type: string, where: span, brief: "The span whose late events this one carries."}
+  - {go: OriginalTraceID, key: swarmkit.original_trace.id, type: string, where: span, brief: "The trace that a span was in before `swarmkit run` moved it into its run's."}
   - {go: Cut, key: swarmkit.cut, type: string, where: span, brief: "What was cut to fit a back end. The log has it whole."}
   - {go: OperationName, key: gen_ai.operation.name, type: string, where: span, brief: "`invoke_agent`, `chat`, `execute_tool` or `invoke_workflow`."}
   - {go: AgentName, key: gen_ai.agent.name, type: string, where: span, brief: "The agent."}
@@ -140,6 +141,7 @@ events:
   - {name: hitl_requested, brief: A person is asked to review `subject`., facts: review_queue_id summary subject verdict reasoning confidence deadline}
   - {name: hitl_resolved, brief: "The answer: `approved`, `rejected` or `edited`. It counts only when the server itself wrote it.", facts: review_queue_id request_event_id decision by_user comment patch shown_hash}
   - {name: stop_requested, brief: A person asked the run to stop. It counts only when the server itself wrote it., facts: by_user reason}
+  - {name: trigger_missed, brief: "A trigger fired or came due, and no run started.", facts: trigger_source reason}
   - {name: event_rejected, brief: Stands in for an event that could not be stored., facts: reason event_name bytes, outputs: excerpt}
   - {name: log_exported, brief: Someone exported records. The server writes it before any leaves., facts: by_user format run since until through_position}
   - {name: log_settings_changed, brief: The server started with other redaction or retention settings than before., facts: setting before after}

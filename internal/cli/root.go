@@ -29,6 +29,9 @@ var commands = []struct {
 		newDiff,
 		newCost,
 	}},
+	{"Run", []func(*App) *cobra.Command{
+		newTrigger,
+	}},
 	{"Prove", []func(*App) *cobra.Command{
 		newCheckpoint,
 		newBackup,

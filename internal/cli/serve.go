@@ -12,6 +12,7 @@ import (
 
 func newServe(app *App) *cobra.Command {
 	settings := serve.Settings{Version: version()}
+	var daemon, stop bool
 	cmd := &cobra.Command{
 		Use:   "serve [WORKSPACE]",
 		Short: "Receive events, keep the audit log and forward traces",
@@ -26,7 +27,13 @@ log. A sender gets its answer only once its events are on disk.`,
 			if len(args) == 1 {
 				app.workspaceDir = args[0]
 			}
-			return runServe(cmd.Context(), app, settings)
+			ready := detached()
+			if stop {
+				return stopServer(cmd.Context(), app)
+			} else if daemon && ready == nil {
+				return startDaemon(cmd.Context(), app)
+			}
+			return runServe(cmd.Context(), app, settings, ready)
 		},
 	}
 	flags := cmd.Flags()
@@ -35,10 +42,13 @@ log. A sender gets its answer only once its events are on disk.`,
 	flags.StringVar(&settings.HTTP, "http", "127.0.0.1:4319", "the `ADDR` for /v1/events, /healthz, /metrics and the API")
 	flags.StringArrayVar(&settings.Forward, "forward", nil, "send traces to Jaeger or Tempo at this OTLP/gRPC `URL`")
 	flags.StringVar(&settings.Config, "config", "", "run this collector configuration `FILE` instead of the built-in one")
+	flags.BoolVar(&daemon, "daemon", false, "detach once ready, and log to .swarmkit/logs/serve.log")
+	flags.BoolVar(&stop, "stop", false, "stop the workspace's server, and wait until it has drained")
+	cmd.MarkFlagsMutuallyExclusive("daemon", "stop")
 	return cmd
 }
 
-func runServe(ctx context.Context, app *App, settings serve.Settings) (err error) {
+func runServe(ctx context.Context, app *App, settings serve.Settings, ready func()) (err error) {
 	if settings.Workspace, err = app.Workspace(); err != nil {
 		return err
 	}
@@ -47,6 +57,9 @@ func runServe(ctx context.Context, app *App, settings serve.Settings) (err error
 		return err
 	}
 	return serve.Run(ctx, settings, func() {
+		if ready != nil {
+			defer ready()
+		}
 		app.Remark("swarmkit is serving %s", settings.Workspace.Dir)
 		if settings.Config == "" {
 			app.Remark("  OTLP/gRPC  %s\n  OTLP/HTTP  %s\n  events     http://%s/v1/events", settings.OTLPGRPC, settings.OTLPHTTP, settings.HTTP)

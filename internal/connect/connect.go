@@ -163,14 +163,21 @@ func (l *Local) isClosed() bool {
 	}
 }
 
+// Own returns once the workspace has an owner: this process if no other.
+func (l *Local) Own(ctx context.Context) error {
+	conn, err := l.dial(ctx, Creating)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err
+}
+
 // KeepOwned makes sure, until ctx ends, that the workspace has an owner: this process if no other.
 func (l *Local) KeepOwned(ctx context.Context) error {
 	for {
-		conn, err := l.dial(ctx, Creating)
-		if err != nil {
+		if err := l.Own(ctx); err != nil {
 			return err
 		}
-		_ = conn.Close()
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

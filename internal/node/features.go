@@ -17,6 +17,7 @@ func features() []feature {
 	return []feature{
 		(*Node).startSigning,
 		(*Node).startForwarding,
+		(*Node).startTriggers,
 		(*Node).startMirror,
 	}
 }

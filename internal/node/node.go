@@ -20,6 +20,7 @@ import (
 	"github.com/swarmkit/swarmkit/internal/index"
 	"github.com/swarmkit/swarmkit/internal/intake"
 	"github.com/swarmkit/swarmkit/internal/query"
+	"github.com/swarmkit/swarmkit/internal/trigger"
 	"github.com/swarmkit/swarmkit/runtime/redact"
 	"github.com/swarmkit/swarmkit/runtime/workspace"
 )
@@ -46,8 +47,9 @@ type Node struct {
 	// API serves the calls of [Routes] and [query.Routes], and whatever features add.
 	API *http.ServeMux
 
-	intake *intake.Intake
-	signer *checkpoint.Signer
+	intake   *intake.Intake
+	triggers *trigger.Set
+	signer   *checkpoint.Signer
 	// life ends when the node starts to close, and with it background work and open streams.
 	life    context.Context
 	endLife context.CancelFunc

@@ -17,6 +17,7 @@ type Config struct {
 	Governance  Governance            `yaml:"governance"`
 	Model       Model                 `yaml:"model"`
 	Pricing     Pricing               `yaml:"pricing"`
+	Triggers    []Trigger             `yaml:"triggers"`
 	// TraceURL is the address of a trace in Jaeger or Grafana, with {trace_id} for its id.
 	TraceURL string `yaml:"trace_url"`
 	// StaleAfter is how long an open run may be silent before it counts as stale.
@@ -42,6 +43,7 @@ func (c *Config) Validate() error {
 		c.validateGovernance(),
 		c.Model.Validate(),
 		c.validatePricing(),
+		c.validateTriggers(),
 		c.validateTraceURL(),
 	)...)
 }

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/swarmkit/swarmkit/internal/connect"
+	"github.com/swarmkit/swarmkit/internal/node"
+)
+
+// daemonVar marks the server that `serve --daemon` has started. It says it is ready on descriptor 3.
+const daemonVar = "SWARMKIT_DAEMON"
+
+// detached returns the function with which a daemon says it is ready, or nil in any other process.
+func detached() (ready func()) {
+	if os.Getenv(daemonVar) == "" {
+		return nil
+	}
+	_ = os.Unsetenv(daemonVar) // the name is valid
+	syscall.CloseOnExec(3)
+	return func() {
+		pipe := os.NewFile(3, "ready")
+		_, _ = pipe.WriteString("\n") // whoever waited may have left
+		_ = pipe.Close()
+	}
+}
+
+// startDaemon runs this command line again in a session of its own, and waits until it serves.
+func startDaemon(ctx context.Context, app *App) error {
+	ws, err := app.Workspace()
+	if err != nil {
+		return err
+	}
+	program, err := os.Executable()
+	if err = cmp.Or(err, os.MkdirAll(ws.State("logs"), 0o700)); err != nil {
+		return err
+	}
+	log, err := os.OpenFile(ws.State("logs", "serve.log"), os.O_CREATE|os.O_RDWR|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	start, err := log.Seek(0, io.SeekEnd)
+	ready, signal, pipeErr := os.Pipe()
+	if err = cmp.Or(err, pipeErr); err != nil {
+		return err
+	}
+	defer ready.Close()
+	cmd := exec.Command(program, os.Args[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), daemonVar+"=1"), log, log
+	cmd.ExtraFiles, cmd.SysProcAttr = []*os.File{signal}, &syscall.SysProcAttr{Setsid: true}
+	if err := errors.Join(cmd.Start(), signal.Close()); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = cmd.Process.Signal(syscall.SIGTERM) })()
+	_, died := ready.Read(make([]byte, 1))
+	if died != nil {
+		died = cmd.Wait()
+	}
+	said, _ := io.ReadAll(io.NewSectionReader(log, start, 64<<10)) // it is in the file either way
+	app.Remark("%s", strings.TrimSpace(string(said)))
+	if cmd.ProcessState != nil {
+		return fmt.Errorf("the server did not start: %w", cmp.Or(died, ctx.Err(), io.EOF))
+	}
+	app.Remark("  process    %d\n  log        %s\n`swarmkit serve --stop` stops it.", cmd.Process.Pid, log.Name())
+	return nil
+}
+
+// stopServer asks the workspace's server to drain and exit, and waits until it has let go.
+func stopServer(ctx context.Context, app *App) error {
+	ws, err := app.Workspace()
+	if err != nil {
+		return err
+	} else if app.server != "" {
+		return errors.New("--stop is for the server of a workspace on this machine")
+	} else if !node.HasServer(ws) {
+		app.Remark("No server is running for %s.", ws.Dir)
+		return nil
+	}
+	local, err := app.Local()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	// The server may be gone before its answer is out.
+	_, err = node.Shutdown.Call(ctx, local.Client(connect.Reading), struct{}{})
+	for node.HasServer(ws) {
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("the server has not stopped: %w", cmp.Or(err, ctx.Err()))
+		case <-time.After(node.LockPoll):
+		}
+	}
+	app.Remark("The server has stopped.")
+	return nil
+}

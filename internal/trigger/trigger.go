@@ -1,0 +1,214 @@
+// Package trigger starts runs of topologies on a schedule, a webhook, a change of files or request.
+//
+// Each run is a `swarmkit run` of its own. It cannot take the server down, and it outlives a restart.
+package trigger
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/swarmkit/swarmkit/internal/api"
+	"github.com/swarmkit/swarmkit/runtime/workspace"
+)
+
+// What a trigger and the `swarmkit run` that it starts agree on.
+const (
+	// Flag takes the run's trigger_source.
+	Flag = "trigger-source"
+	// Started begins the line on stderr that has the run's id.
+	Started = "run_id: "
+	// MaxInput is the most bytes in a run's input.
+	MaxInput = 4 << 20
+)
+
+// KeepSlot keeps the lock that a triggered run inherits from passing on to the commands it starts.
+func KeepSlot() { syscall.CloseOnExec(3) }
+
+const (
+	webhookRuns = 8
+	// remembered is how many firings of a trigger are known again by their key.
+	remembered = 1024
+)
+
+// Set is a workspace's triggers.
+type Set struct {
+	ws *workspace.Workspace
+	// program is the swarmkit command.
+	program string
+	// missed is told of each firing that starts no run.
+	missed   func(id, source string, why error)
+	triggers map[string]*trigger
+}
+
+type trigger struct {
+	workspace.Trigger
+	// mu is held through a firing.
+	mu   sync.Mutex
+	runs map[string]string
+	keys []string
+}
+
+// Firing is one occasion for a run.
+type Firing struct {
+	ID    string `json:"id"`
+	Input string `json:"input,omitempty"`
+	// Key, if set, makes a repeat of the firing return the same run.
+	Key string `json:"key,omitempty"`
+}
+
+// Fired names the run that a firing started.
+type Fired struct {
+	TriggerID string `json:"trigger_id"`
+	RunID     string `json:"run_id"`
+}
+
+// New returns the workspace's triggers, none of which fires yet.
+func New(ws *workspace.Workspace, program string, missed func(id, source string, why error)) *Set {
+	s := &Set{ws: ws, program: program, missed: missed, triggers: map[string]*trigger{}}
+	for _, t := range ws.Triggers {
+		if t.Webhook != nil {
+			t.MaxRuns = cmp.Or(t.MaxRuns, webhookRuns)
+		}
+		t.MaxRuns = max(t.MaxRuns, 1)
+		s.triggers[t.ID] = &trigger{Trigger: t, runs: map[string]string{}}
+	}
+	return s
+}
+
+// Start mounts the webhooks, and has background run the schedules and watches.
+func (s *Set) Start(mux *http.ServeMux, background func(func(context.Context))) error {
+	if err := os.MkdirAll(s.ws.State("triggers"), 0o700); err != nil {
+		return err
+	}
+	host, _ := os.Hostname() // with none, no trigger that names a host fires
+	for _, t := range s.triggers {
+		var err error
+		switch {
+		case t.Host != "" && !strings.EqualFold(t.Host, host):
+		case t.Cron != "":
+			err = s.startSchedule(t, background)
+		case t.Watch != "":
+			err = s.startWatch(t, background)
+		case t.Webhook != nil:
+			err = s.mountWebhook(t, mux)
+		}
+		if err != nil {
+			return fmt.Errorf("the trigger %s: %w", t.ID, err)
+		}
+	}
+	return nil
+}
+
+// Fire starts a run, and returns once it has begun. Kind says what fired.
+func (s *Set) Fire(ctx context.Context, kind string, f Firing) (Fired, error) {
+	t := s.triggers[f.ID]
+	if t == nil {
+		return Fired{}, api.Errorf(http.StatusNotFound, "the server has no trigger %q; it has: %s", f.ID, cmp.Or(strings.Join(slices.Sorted(maps.Keys(s.triggers)), ", "), "none"))
+	}
+	runID, err := s.fire(ctx, t, kind, f)
+	if err != nil && ctx.Err() == nil {
+		s.missed(t.ID, kind, err)
+	}
+	return Fired{t.ID, runID}, err
+}
+
+func (s *Set) fire(ctx context.Context, t *trigger, kind string, f Firing) (runID string, err error) {
+	if len(f.Input) > MaxInput {
+		return "", api.Invalid("the input is larger than the limit of %d MiB", MaxInput>>20)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if runID := t.runs[f.Key]; runID != "" {
+		return runID, nil
+	}
+	slot, err := s.takeSlot(t)
+	if err != nil {
+		return "", err
+	}
+	defer slot.Close()
+	if runID, err = s.launch(ctx, t, kind, cmp.Or(f.Input, t.Input), slot); err == nil && f.Key != "" {
+		if t.runs[f.Key], t.keys = runID, append(t.keys, f.Key); len(t.keys) > remembered {
+			delete(t.runs, t.keys[0])
+			t.keys = t.keys[1:]
+		}
+	}
+	return runID, err
+}
+
+// takeSlot locks one of the trigger's files. The run holds the lock until its process ends, so the
+// count is right after a crash or a restart of either side.
+func (s *Set) takeSlot(t *trigger) (*os.File, error) {
+	for i := range t.MaxRuns {
+		slot, err := os.OpenFile(s.ws.State("triggers", fmt.Sprintf("%s.%d.lock", t.ID, i)), os.O_CREATE|os.O_RDONLY, 0o600)
+		if err != nil {
+			return nil, err
+		}
+		if syscall.Flock(int(slot.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+			return slot, nil
+		}
+		_ = slot.Close()
+	}
+	return nil, api.Errorf(http.StatusTooManyRequests, "%s has as many runs under way as max_runs allows (%d)", t.ID, t.MaxRuns)
+}
+
+func (s *Set) launch(ctx context.Context, t *trigger, kind, input string, slot *os.File) (string, error) {
+	// A file, unlike a pipe, is whole even if the server dies; and unlike an argument, it is private.
+	stdin, err := os.CreateTemp(s.ws.State("triggers"), "input")
+	if err != nil {
+		return "", err
+	}
+	defer stdin.Close()
+	if err := os.Remove(stdin.Name()); err != nil {
+		return "", err
+	}
+	if _, err := stdin.WriteAt([]byte(input), 0); err != nil {
+		return "", err
+	}
+	cmd := exec.Command(s.program, "run", s.ws.Path(t.Topology), "--workspace", s.ws.Dir, "--quiet", "--input", "@-", "--"+Flag, kind+":"+t.ID)
+	cmd.Stdin, cmd.ExtraFiles, cmd.SysProcAttr = stdin, []*os.File{slot}, &syscall.SysProcAttr{Setsid: true}
+	stderr, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return "", err
+	}
+	started, failed := make(chan string, 1), make(chan error, 1)
+	go func() {
+		var said []string
+		for lines := bufio.NewScanner(stderr); lines.Scan(); said = append(said, strings.TrimPrefix(lines.Text(), "swarmkit: ")) {
+			if runID, ok := strings.CutPrefix(lines.Text(), Started); ok {
+				started <- runID
+				break
+			}
+		}
+		_, _ = io.Copy(io.Discard, stderr) // from here on, the log tells
+		if err := cmd.Wait(); len(said) > 0 {
+			failed <- errors.New(strings.Join(said, "\n"))
+		} else {
+			failed <- cmp.Or(err, io.ErrUnexpectedEOF)
+		}
+		close(started)
+	}()
+	select {
+	case runID, ok := <-started:
+		if ok {
+			return runID, nil
+		}
+		return "", fmt.Errorf("the run did not start: %w", <-failed)
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
