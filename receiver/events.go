@@ -34,6 +34,10 @@ func (r *eventReceiver) serveEvents(w http.ResponseWriter, request *http.Request
 	status := r.take(w, request, &a)
 	if status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
+	} else {
+		for _, t := range r.tallies {
+			t.CountRejected(len(a.Rejected) + a.Unlisted)
+		}
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)

@@ -26,9 +26,18 @@ type eventReceiver struct {
 	report   *receiverhelper.ObsReport
 	server   *http.Server
 	serving  sync.WaitGroup
+	tallies  []tally
 }
 
+// tally is an extension that counts unreadable events, which never reach a pipeline.
+type tally interface{ CountRejected(events int) }
+
 func (r *eventReceiver) Start(ctx context.Context, host component.Host) error {
+	for _, extension := range host.GetExtensions() {
+		if t, ok := extension.(tally); ok {
+			r.tallies = append(r.tallies, t)
+		}
+	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/events", r.serveEvents)
 	// The collector starts receivers last, so to listen is to be ready.

@@ -57,10 +57,12 @@ type changes struct {
 	calls   change[Call]
 	tools   change[Tool]
 	reviews change[Review]
+	signals change[Signal]
 }
 
 func (c *changes) apply(conn *duck.Conn) error {
-	return errors.Join(c.runs.apply(conn, Runs), c.calls.apply(conn, Calls), c.tools.apply(conn, Tools), c.reviews.apply(conn, Reviews))
+	return errors.Join(c.runs.apply(conn, Runs), c.calls.apply(conn, Calls), c.tools.apply(conn, Tools), c.reviews.apply(conn, Reviews),
+		c.signals.apply(conn, Signals))
 }
 
 // note adds the rows of a trace that has changed.
@@ -81,6 +83,7 @@ func (w *Writer) note(c *changes, entry *scope.Entry[map[string]*Rows]) {
 		c.calls.diff(r.Key, stored.Calls, rows.Calls, unknown)
 		c.tools.diff(r.Key, stored.Tools, rows.Tools, unknown)
 		c.reviews.diff(r.Key, stored.Reviews, rows.Reviews, unknown)
+		c.signals.diff(r.Key, stored.Signals, rows.Signals, unknown)
 		entry.State[r.ID] = rows
 		w.known.Add(int64(r.Key))
 		w.known.Add(rows.Run.TraceKey)
@@ -148,7 +151,7 @@ func (w *Writer) prune(ctx context.Context) error {
 		return err
 	}
 	err = w.DB.Transaction(ctx, func(conn *duck.Conn) (err error) {
-		for _, table := range []string{Calls.Name, Tools.Name, Reviews.Name, Runs.Name} {
+		for _, table := range []string{Calls.Name, Tools.Name, Reviews.Name, Signals.Name, Runs.Name} {
 			err = errors.Join(err, conn.Exec("DELETE FROM "+table+" WHERE run_key IN (SELECT run_key FROM run_rows WHERE last_position <= ?)", bounds.Pruned))
 		}
 		return err

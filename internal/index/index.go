@@ -41,7 +41,7 @@ type progress struct {
 var progressTable = duck.NewTable[progress]("progress")
 
 func definition() string {
-	return Runs.Definition() + Calls.Definition() + Tools.Definition() + Reviews.Definition() + progressTable.Definition()
+	return Runs.Definition() + Calls.Definition() + Tools.Definition() + Reviews.Definition() + Signals.Definition() + progressTable.Definition()
 }
 
 func basisOf(ctx context.Context, log audit.Reader, prices *price.Table) (string, error) {
@@ -51,7 +51,7 @@ func basisOf(ctx context.Context, log audit.Reader, prices *price.Table) (string
 
 // Index reads the derived tables.
 type Index struct {
-	// DB is for queries over [Runs], [Calls], [Tools] and [Reviews].
+	// DB is for queries over [Runs], [Calls], [Tools], [Reviews] and [Signals].
 	DB *duck.DB
 }
 

@@ -64,6 +64,8 @@ type Call struct {
 	WithoutUsage  bool              `db:"without_usage"`
 	Cost          sql.Null[float64] `db:"cost_usd"`
 	CostSource    string            `db:"cost_source"`
+	Operation     string            `db:"operation"`
+	FirstChunk    sql.Null[int64]   `db:"first_chunk_ns"`
 }
 
 // Tool is a row of [Tools].
@@ -101,6 +103,7 @@ type Rows struct {
 	Calls   []Call
 	Tools   []Tool
 	Reviews []Review
+	Signals []Signal
 }
 
 // TraceKey returns the key of an OTel trace id.
@@ -135,7 +138,7 @@ func RowsOf(r *scope.Run) *Rows {
 		row := Call{
 			Part: part(i, c.Span), RootRunID: r.RootRunID, Service: r.Service, Skill: c.Span.Skill(), Scope: c.Span.Scope,
 			Status: c.Span.Status, Started: c.Started, Provider: c.Provider, Model: c.Model, ResponseModel: c.ResponseModel,
-			WithoutUsage: c.Usage == nil || c.Partial, CostSource: c.CostSource,
+			WithoutUsage: c.Usage == nil || c.Partial, CostSource: c.CostSource, Operation: operation(c), FirstChunk: firstChunk(c),
 		}
 		if c.Span.Scope == semconv.ScopeModel {
 			row.Duration = duration(c.Span)
@@ -173,5 +176,6 @@ func RowsOf(r *scope.Run) *Rows {
 		}
 		rows.Reviews = append(rows.Reviews, row)
 	}
+	rows.Signals = signalsOf(r)
 	return rows
 }

@@ -46,6 +46,8 @@ func (n *Node) store(ctx context.Context, records []audit.Record) (int, error) {
 	stored, err := n.Log.Append(ctx, records)
 	if errors.Is(err, audit.ErrInvalid) {
 		err = consumererror.NewPermanent(err)
+	} else if err == nil {
+		n.countRejected(records)
 	}
 	return stored, err
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/swarmkit/swarmkit/internal/follow"
 	"github.com/swarmkit/swarmkit/internal/index"
 	"github.com/swarmkit/swarmkit/internal/intake"
+	"github.com/swarmkit/swarmkit/internal/metrics"
 	"github.com/swarmkit/swarmkit/internal/query"
 	"github.com/swarmkit/swarmkit/internal/trigger"
 	"github.com/swarmkit/swarmkit/runtime/redact"
@@ -44,6 +45,8 @@ type Node struct {
 	Query     *query.Store
 	Redactor  *redact.Redactor
 	Followers *follow.Group
+	// Counts is what this process has taken in.
+	Counts *metrics.Pipeline
 	// API serves the calls of [Routes] and [query.Routes], and whatever features add.
 	API *http.ServeMux
 

@@ -17,6 +17,7 @@ type Config struct {
 	Governance  Governance            `yaml:"governance"`
 	Model       Model                 `yaml:"model"`
 	Pricing     Pricing               `yaml:"pricing"`
+	Metrics     Metrics               `yaml:"metrics"`
 	Triggers    []Trigger             `yaml:"triggers"`
 	// TraceURL is the address of a trace in Jaeger or Grafana, with {trace_id} for its id.
 	TraceURL string `yaml:"trace_url"`
@@ -43,6 +44,7 @@ func (c *Config) Validate() error {
 		c.validateGovernance(),
 		c.Model.Validate(),
 		c.validatePricing(),
+		c.Metrics.validate(),
 		c.validateTriggers(),
 		c.validateTraceURL(),
 	)...)
