@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -53,4 +54,19 @@ func TestAnInstrumentedClientInsideOurSDK(t *testing.T) {
 	require.Equal(t, `"lead" "completed" 2 107 80 1`, w.figures(traceID, "agent_id", "status", "llm_calls", "tokens_in", "tokens_cached", "tool_calls"))
 	require.Equal(t, map[string]counts{"lead": {2, 107, 2, 80, 0}}, w.costCounts("agent", "agent_id"))
 	require.Len(t, w.json("events", "--filter", "run_id="+traceID), 3)
+}
+
+func TestOurSDKKeepsMoreEventsThanOTelWould(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "")
+	sdk, err := swarmkit.Open(swarmkit.WithWorkspaceDir(w.dir), swarmkit.WithEndpoint("http://"+w.serve().otlpGRPC))
+	require.NoError(t, err)
+	require.NoError(t, sdk.Run(t.Context(), swarmkit.RunSpec{Agent: "lead"}, func(ctx context.Context) error {
+		for n := range 129 {
+			require.NoError(t, swarmkit.RecordEvent(ctx, "shop.step", swarmkit.Fields{"n": n}))
+		}
+		return nil
+	}))
+	require.NoError(t, sdk.Close())
+	require.Equal(t, 129, strings.Count(w.run("events"), `"name":"shop.step"`))
 }

@@ -263,3 +263,15 @@ func TestCost(t *testing.T) {
 	w.write("workspace.yaml", "pricing: {models: [{model: local-7b, input: 0.5, output: 1}, {model: gpt-5, input: 10, output: 10}]}")
 	require.Equal(t, []string{"11", "0.5", ""}, column(w.json("cost"), "cost_usd"), "history is repriced, and a reported cost still wins")
 }
+
+func TestAHungRunShowsAtOnceAndGoesStale(t *testing.T) {
+	t.Parallel()
+	w, run := newWorkspace(t, ""), newScript("hung")
+	s := w.serve()
+	s.post(run.begin() + run.event("tool.call.start", "tool:1", fields{"tool_name": "wait"}))
+	require.Equal(t, `"running" 2 1`, w.figures("hung", "status", "events", "tool_calls"))
+	lastSeen := w.figures("hung", "last_event_at")
+	s.stop()
+	w.write("workspace.yaml", "stale_after: 1ns")
+	require.Equal(t, `"stale" `+lastSeen, w.figures("hung", "status", "last_event_at"))
+}

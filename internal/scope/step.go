@@ -31,12 +31,14 @@ func StepsOf(records []audit.Record, keepPayloads bool) []Step {
 	for i := range records {
 		s := &steps[i]
 		s.Record, s.Facts = records[i], noFacts
-		if s.Kind == audit.KindEvent {
+		switch s.Kind {
+		case audit.KindEvent:
 			if s.Def = semconv.Lookup(s.Name); shapesTree(s) {
 				s.Facts = readFacts(s.Payload)
 			}
-		} else if s.Kind == audit.KindSpan {
+		case audit.KindSpan:
 			s.digest = new(foreign.Read(&s.Record))
+		default:
 		}
 		if !keepPayloads {
 			s.Payload = ""

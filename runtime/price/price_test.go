@@ -157,7 +157,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"pricing: {models: [{model: m, input: .nan, output: 1}]}":                               "NaN is not a price",
 		"pricing: {models: [{model: 'm*', input: 1, output: 1}]}":                               "whole name",
 		"pricing: {models: [{model: m, input: 1, output: 1, from: May}]}":                       `from is "May"`,
-		"pricing: {models: [{model: m, input: 1, ouput: 1}]}":                                   "ouput",
+		"pricing: {models: [{model: m, input: 1, reply: 1}]}":                                   "reply",
 		"pricing: {models: [{model: m, input: 1, output: 1}, {model: M, input: 2, output: 2}]}": "already has a price",
 		"pricing: {file: missing.json}":                                                         "missing.json",
 		"pricing: {file: prices.json}":                                                          "not a genai-prices file",
