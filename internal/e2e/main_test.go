@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -69,6 +70,8 @@ type workspace struct {
 	dir string
 	// env is added to each command's environment.
 	env []string
+	// binary, if it is set, is another build of swarmkit.
+	binary string
 }
 
 // newWorkspace returns a workspace with this workspace.yaml.
@@ -100,7 +103,9 @@ func (w *workspace) program(path string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (w *workspace) command(args ...string) *exec.Cmd { return w.program(binary, args...) }
+func (w *workspace) command(args ...string) *exec.Cmd {
+	return w.program(cmp.Or(w.binary, binary), args...)
+}
 
 // result is what a command left.
 type result struct {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/swarmkit/swarmkit/audit"
+	"github.com/swarmkit/swarmkit/runtime/workspace"
 )
 
 // GoAlone is [Node.Go] for work that must run on one node of a fleet at a time. Its context also
@@ -26,12 +27,22 @@ func (n *Node) GoAlone(name string, work func(ctx context.Context)) {
 	})
 }
 
-// shareDigestKey makes the nodes of a fleet mask and summarise alike. With keys of their own, an
-// event that is retried on another node could get another id there, and be stored twice.
-func (n *Node) shareDigestKey() (err error) {
-	if n.Log.IsShared() && n.Workspace.Audit.KeyRef == "" {
-		key := n.Log.Derive("digest key", "")
-		n.Redactor, err = n.Workspace.RedactorWithKey(key[:])
+// shareDigestKey makes the nodes of a fleet mask and summarise alike, with the key of the first to
+// start. With keys of their own, an event that is retried on another node could get another id
+// there, and be stored twice. A log that is moved out of a fleet keeps the key.
+func (n *Node) shareDigestKey(ctx context.Context) error {
+	const stateKey = "log/digest-key"
+	if n.Workspace.Audit.KeyRef != "" {
+		return nil
+	}
+	key, err := audit.StateValue(ctx, n.Log, stateKey)
+	if err == nil && key == nil && n.Log.IsShared() {
+		if key, err = n.Workspace.Key(workspace.DigestKeyFile); err == nil {
+			key, err = n.Log.StateOnce(ctx, stateKey, key)
+		}
+	}
+	if err == nil && key != nil {
+		n.Redactor, err = n.Workspace.RedactorWithKey(key)
 	}
 	return err
 }

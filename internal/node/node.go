@@ -93,7 +93,7 @@ func (n *Node) openStore(ctx context.Context) (err error) {
 		return err
 	}
 	n.OnClose(func(context.Context) error { return n.Log.Close() })
-	if err := n.shareDigestKey(); err != nil {
+	if err := n.shareDigestKey(ctx); err != nil {
 		return err
 	}
 	n.Index, err = whenFree(ctx, func() (*index.Writer, error) { return index.Open(ctx, ws.State(index.FileName), n.Log, prices) })
