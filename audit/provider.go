@@ -66,8 +66,10 @@ const Page = 8192
 
 // Scan calls yield with the records in a range, in order, a page at a time.
 func Scan(ctx context.Context, reader Reader, r Range, yield func([]Record) error) error {
-	for after := r.After; after < r.Through; after += Page {
-		records, err := reader.Read(ctx, Range{after, min(after+Page, r.Through)})
+	for r.After < r.Through {
+		page := FirstPage(ctx, reader, Range{r.After, min(r.After+Page, r.Through)})
+		r.After = page.Through
+		records, err := reader.Read(ctx, page)
 		if err == nil && len(records) > 0 {
 			err = yield(records)
 		}

@@ -78,11 +78,8 @@ func LoadFrontier(ctx context.Context, reader Reader, pruned, size int64) (Front
 		}
 		f.Edge, f.Size = append(f.Edge, stored[0]), f.Size+1<<level
 	}
-	records, err := reader.Read(ctx, Range{start, size})
-	if err != nil {
-		return f, err
-	}
-	if err = f.extend(records); err == nil && f.Size != size {
+	err := Scan(ctx, reader, Range{start, size}, f.extend)
+	if err == nil && f.Size != size {
 		err = fmt.Errorf("%w: position %d is missing", ErrDamaged, f.Size+1)
 	}
 	return f, err

@@ -52,12 +52,13 @@ func Open(ctx context.Context, config Config, readOnly bool) (*Store, error) {
 			return nil, err
 		}
 	}
-	db, err := duck.Open(config.Path, duck.Options{ReadOnly: readOnly, Settings: map[string]string{
+	options := duck.Options{ReadOnly: readOnly, Settings: map[string]string{
 		"memory_limit": cmp.Or(config.MemoryLimit, "256MB"),
 		// A commit that triggers a checkpoint waits for it: about 0.2 s at this size.
 		"checkpoint_threshold": "64MB",
 		"fsync_mode":           "FULL",
-	}})
+	}}
+	db, err := duck.Open(config.Path, options)
 	if errors.Is(err, duck.ErrLocked) {
 		return nil, fmt.Errorf("%w: %w", audit.ErrBusy, err)
 	} else if err != nil {
@@ -67,8 +68,8 @@ func Open(ctx context.Context, config Config, readOnly bool) (*Store, error) {
 	if missing {
 		err = os.Chmod(config.Path, 0o600)
 	}
-	if err = cmp.Or(err, s.migrate(ctx, readOnly)); err != nil {
-		return nil, errors.Join(err, db.Close())
+	if err = cmp.Or(err, s.migrate(ctx, options)); err != nil {
+		return nil, errors.Join(err, s.db.Close())
 	}
 	return s, nil
 }

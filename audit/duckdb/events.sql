@@ -46,4 +46,9 @@ SELECT
     r.payload -> 'error' AS error,
     r.payload::JSON AS payload,
     e.resource::JSON AS resource
-FROM records r JOIN envelopes e ON r.envelope = e.first_position;
+FROM (
+    SELECT * FROM records WHERE payload IS NOT NULL
+    UNION ALL
+    SELECT * REPLACE ((SELECT string_agg(text, '' ORDER BY part) FROM payload_parts p WHERE p.position = large.position) AS payload)
+    FROM records large WHERE large.payload IS NULL
+) r JOIN envelopes e ON r.envelope = e.first_position;

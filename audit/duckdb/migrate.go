@@ -12,7 +12,7 @@ import (
 var (
 	//go:embed migrations/001.sql
 	firstSchema string
-	// EventsView defines the wide view `events` over the tables records and envelopes.
+	// EventsView defines the wide view `events` over the tables records, payload_parts and envelopes.
 	//
 	//go:embed events.sql
 	EventsView string
@@ -30,18 +30,23 @@ func (s *Store) version(ctx context.Context) (version int64, err error) {
 	return version, err
 }
 
-func (s *Store) migrate(ctx context.Context, readOnly bool) error {
+func (s *Store) migrate(ctx context.Context, options duck.Options) error {
 	version, err := s.version(ctx)
 	latest := int64(len(migrations))
 	switch {
 	case err != nil || version == latest:
 		return err
 	case version > latest:
+		_ = s.db.Exec(ctx, "PRAGMA disable_checkpoint_on_shutdown") // so that closing it writes nothing
 		return fmt.Errorf("%s has schema version %d, and this swarmkit knows up to %d: upgrade swarmkit", s.path, version, latest)
-	case readOnly && version == 0:
+	case options.ReadOnly && version == 0:
 		return fmt.Errorf("%w in %s", audit.ErrNoStore, s.path)
-	case readOnly:
+	case options.ReadOnly:
 		return fmt.Errorf("%s has schema version %d: run `swarmkit serve` once to upgrade it", s.path, version)
+	case version > 0:
+		if err := s.snapshot(ctx, version, options); err != nil {
+			return fmt.Errorf("copy %s before its upgrade: %w", s.path, err)
+		}
 	}
 	for ; version < latest; version++ {
 		err := s.db.Transaction(ctx, func(c *duck.Conn) error {

@@ -26,7 +26,11 @@ func (s *Store) Read(ctx context.Context, r audit.Range) ([]audit.Record, error)
 	if err != nil {
 		return nil, err
 	}
-	return s.records(ctx, r, envelopes, "", int(min(max(r.Through-r.After, 0), audit.Page)))
+	records, err := s.records(ctx, r, envelopes, "", int(min(max(r.Through-r.After, 0), audit.Page)))
+	if err != nil {
+		return nil, err
+	}
+	return records, s.joinParts(ctx, records)
 }
 
 // ReadRuns implements [audit.Reader].
@@ -34,7 +38,8 @@ func (s *Store) ReadRuns(ctx context.Context, keys []audit.RunKey, r audit.Range
 	// filterLimit is the most envelopes worth naming in a filter.
 	const filterLimit = 1000
 	list := duck.List(keys)
-	return audit.ReadWindows(r, yield, func(firstAfter int64) ([]*audit.Envelope, error) {
+	whole := func(records []audit.Record) error { return s.yieldWhole(ctx, records, yield) }
+	return audit.ReadWindows(r, whole, func(firstAfter int64) ([]*audit.Envelope, error) {
 		return s.envelopes(ctx, r, fmt.Sprintf("AND first_position > %d AND run_key IN %s LIMIT %d", firstAfter, list, audit.Page))
 	}, func(w audit.Window) ([]audit.Record, error) {
 		filter := ""
@@ -69,7 +74,7 @@ func (s *Store) envelopes(ctx context.Context, r audit.Range, clauses string) ([
 }
 
 // records reads rows and joins them to their envelopes. A row whose envelope is not among them
-// gets an empty one.
+// gets an empty one. A large payload is left empty.
 func (s *Store) records(ctx context.Context, r audit.Range, envelopes []*audit.Envelope, filter string, expected int) ([]audit.Record, error) {
 	records := make([]audit.Record, 0, expected)
 	missing := &audit.Envelope{}

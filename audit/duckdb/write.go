@@ -29,8 +29,15 @@ func AppendTo(c *duck.Conn, commit audit.Commit) error {
 		}
 		row.UUID(r.ID)
 		row.Int(int64(r.Tag))
-		row.Text(r.Payload)
+		if isLarge(r) {
+			row.Null()
+		} else {
+			row.Text(r.Payload)
+		}
 	})
+	if err == nil {
+		err = appendParts(c, commit.Records)
+	}
 	if err != nil {
 		return err
 	}
@@ -65,7 +72,8 @@ func (s *Store) Prune(ctx context.Context, through int64, keep []audit.Subtree) 
 				return err
 			}
 		}
-		return c.Exec(fmt.Sprintf(`DELETE FROM records WHERE position <= %[1]d; DELETE FROM envelopes WHERE last_position <= %[1]d`, through))
+		return c.Exec(fmt.Sprintf(`DELETE FROM records WHERE position <= %[1]d; DELETE FROM payload_parts WHERE position <= %[1]d;
+			DELETE FROM envelopes WHERE last_position <= %[1]d`, through))
 	})
 	if err != nil {
 		return err

@@ -178,7 +178,7 @@ func (r *runner[S]) wait(ctx context.Context) bool {
 func (r *runner[S]) round(ctx context.Context) (err error) {
 	bounds := r.log.Known()
 	after := max(r.Cursor, bounds.Pruned)
-	round := Round{Range: audit.Range{After: after, Through: min(bounds.Head, after+roundRecords)}, Now: time.Now().UnixNano()}
+	round := Round{Range: audit.FirstPage(ctx, r.log, audit.Range{After: after, Through: min(bounds.Head, after+roundRecords)}), Now: time.Now().UnixNano()}
 	if r.Pending != nil {
 		round = *r.Pending
 	}

@@ -194,6 +194,7 @@ func (w *Writer) advance(caller context.Context, through int64, flush bool) (err
 }
 
 func (w *Writer) take(ctx context.Context, through int64) error {
+	through = audit.FirstPage(ctx, w.log, audit.Range{After: w.added, Through: through}).Through
 	records, err := w.log.Read(ctx, audit.Range{After: w.added, Through: through})
 	if err != nil {
 		return err

@@ -7,8 +7,10 @@ CREATE TABLE records (
     seq      BIGINT,
     id       UUID NOT NULL,
     tag      BIGINT NOT NULL,
-    payload  VARCHAR NOT NULL USING COMPRESSION zstd
+    payload  VARCHAR USING COMPRESSION zstd -- NULL if it is in payload_parts
 );
+
+CREATE TABLE payload_parts (position BIGINT NOT NULL, part BIGINT NOT NULL, text VARCHAR NOT NULL USING COMPRESSION zstd);
 
 CREATE TABLE envelopes (
     first_position BIGINT NOT NULL,
