@@ -57,6 +57,8 @@ func endingOf(ctx context.Context, err error) ending {
 	}
 	e := ending{status: semconv.StatusFailed, err: err, code: errorType(err), message: err.Error()}
 	switch {
+	case errors.Is(err, ErrPending):
+		e.status, e.code = semconv.StatusPartial, semconv.StopApprovalRequired
 	case errors.Is(err, ErrDenied):
 		e.status, e.code = semconv.StatusDenied, "denied"
 	case errors.Is(err, context.DeadlineExceeded):

@@ -69,7 +69,8 @@ func WithSink(sink func(event.Event)) Option {
 	return func(c *config) { c.sinks = append(c.sinks, sink) }
 }
 
-// WithConfirmer says who answers when a rule's effect is confirm. With none, such actions are refused.
+// WithConfirmer says who answers when a rule's effect is confirm. By default the question goes
+// to the review queue, and without delivery the action is refused.
 func WithConfirmer(confirmer Confirmer) Option { return func(c *config) { c.confirmer = confirmer } }
 
 // WithErrorHandler receives the trouble that no call can return, such as a failing delivery. The

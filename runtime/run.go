@@ -180,6 +180,9 @@ func (r *run) execute(spec RunSpec, body func(context.Context) error) error {
 	started := s.emit(semconv.SessionStart, fields().text("model", spec.Model).text("api_mode", spec.APIMode).
 		bool("stream", spec.Stream).bool("stream_reasoning_enabled", spec.StreamReasoning).
 		count("max_iterations", spec.MaxIterations).count("max_tool_calls", spec.MaxToolCalls).text("agent_role", r.Role))
+	if r.sdk.line != nil {
+		defer r.sdk.line.watch(r)()
+	}
 	if s.handoff == uuid.Nil {
 		s.handoff = started
 	}
@@ -196,6 +199,8 @@ func (r *run) finish(spec RunSpec, e ending) {
 	reason := "end_turn"
 	switch e.status {
 	case semconv.StatusCompleted:
+	case semconv.StatusPartial:
+		reason = semconv.StopApprovalRequired
 	case semconv.StatusCancelled:
 		reason = "cancelled"
 		s.emit(semconv.LoopCancelled, fields().text("reason", e.message))

@@ -18,6 +18,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/swarmkit/swarmkit/internal/api"
 	"github.com/swarmkit/swarmkit/runtime/bus"
 	"github.com/swarmkit/swarmkit/runtime/event"
 	"github.com/swarmkit/swarmkit/runtime/internal/delivery"
@@ -41,8 +42,9 @@ type SDK struct {
 	provider  *sdktrace.TracerProvider
 	tracer    trace.Tracer
 	sinks     []func(event.Event)
-	// queue is nil without delivery, and redactor is nil when there is no sink either.
+	// queue and line are nil without delivery, and redactor is nil when there is no sink either.
 	queue    *delivery.Queue
+	line     *line
 	redactor *redact.Redactor
 	closed   atomic.Bool
 	close    func() error
@@ -101,11 +103,18 @@ func (sdk *SDK) setUp(c config) (err error) {
 		}),
 	}
 	if delivers {
+		if sdk.line, err = openLine(sdk, api.RemoteFromEnv(), c.report); err != nil {
+			return err
+		}
+		if sdk.confirmer == nil {
+			sdk.confirmer = confirmByReview
+		}
 		sdk.queue, err = delivery.Open(delivery.Settings{
 			Workspace: sdk.workspace, Destination: destination, Resource: sdk.describe(c.service),
 			Limit: c.spoolLimit, Patience: c.spoolPatience, Report: c.report,
 		})
 		if err != nil {
+			sdk.line.hangUp()
 			return err
 		}
 		tracing = append(tracing, sdktrace.WithSpanProcessor(sdk.queue.Processor(sdk.redactor.Field)))
@@ -167,6 +176,7 @@ func (sdk *SDK) shutDown() error {
 	defer cancel()
 	errs = append(errs, sdk.provider.Shutdown(ctx))
 	if sdk.queue != nil {
+		sdk.line.hangUp()
 		errs = append(errs, sdk.queue.Close(ctx))
 	}
 	_ = sdk.bus.Wait(ctx) // a stuck subscriber is no failure of the run

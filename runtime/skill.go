@@ -143,7 +143,9 @@ func (k *skillCall) finish(e ending) {
 	var decision Decision
 	var outputs string
 	s.update(func() {
-		if decision, outputs = k.decision, k.outputs; !decision.Allowed() {
+		if decision, outputs = k.decision, k.outputs; e.status == semconv.StatusPartial && !decision.Allowed() {
+			decision.Effect = semconv.DecisionConfirm
+		} else if !decision.Allowed() {
 			decision.Effect = semconv.DecisionDeny
 		}
 		if k.Category == semconv.CategoryDecision {
@@ -168,7 +170,7 @@ func (k *skillCall) finish(e ending) {
 		cost = spent.cost()
 	}
 	failure := null
-	if e.err != nil && decision.Allowed() {
+	if e.err != nil && decision.Allowed() && e.status != semconv.StatusPartial {
 		traceback := tracebackHash()
 		if panicked, ok := errors.AsType[*panicError](e.err); ok {
 			traceback = panicked.traceback

@@ -224,6 +224,9 @@ func (t *toolCall) preflight(ctx context.Context) (Decision, error) {
 	}
 	final, err := s.settle(ctx, t.action, decision)
 	t.decision = final
+	if errors.Is(err, ErrPending) {
+		return decision, err
+	}
 	outcome := final.Effect
 	if confirm {
 		source := "confirmer"
@@ -240,7 +243,7 @@ func (t *toolCall) preflight(ctx context.Context) (Decision, error) {
 }
 
 func (t *toolCall) finish(e ending, result any) {
-	s, failed := t.scope, e.err != nil
+	s, failed := t.scope, e.err != nil && e.status != semconv.StatusPartial
 	var executing time.Time
 	s.update(func() { executing = t.executing })
 	if e.status.IsError() {

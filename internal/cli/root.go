@@ -29,6 +29,10 @@ var commands = []struct {
 		newDiff,
 		newCost,
 	}},
+	{"Decide", []func(*App) *cobra.Command{
+		newReview,
+		newStop,
+	}},
 	{"Run", []func(*App) *cobra.Command{
 		newTrigger,
 	}},

@@ -143,10 +143,5 @@ func printReviews(app *App, reviews []query.Review) {
 		return
 	}
 	app.Printf("\n%s\n", app.Paint(term.Bold, "Waiting for a person"))
-	rows := make([][]string, len(reviews))
-	for i, review := range reviews {
-		run := shortID(review.RunID)
-		rows[i] = []string{run, term.Age(app.Now().Sub(review.RequestedAt.Time)), term.Fit(review.Summary, max(app.Width-len(run)-8, 20))}
-	}
-	app.Table([]string{"RUN", ">FOR", "WHAT"}, rows)
+	printReviewTable(app, reviews)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"slices"
+	"strings"
 
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/duck"
@@ -85,7 +86,9 @@ type Review struct {
 	Part
 	ID             string `db:"review_queue_id"`
 	RequestEventID string `db:"request_event_id"`
-	Summary        string `db:"summary"`
+	// Requests lists the event ids of the request and of its copies from before a resume, oldest first.
+	Requests string `db:"request_event_ids"`
+	Summary  string `db:"summary"`
 	// State is one of scope's review states, or the decision.
 	State     string `db:"state"`
 	Listening bool   `db:"listening"`
@@ -164,6 +167,7 @@ func RowsOf(r *scope.Run) *Rows {
 		row := Review{
 			Part: Part{r.Key, r.ID, int64(i), cmp.Or(request.AgentID, r.AgentID), request.Position, request.Time},
 			ID:   review.ID, RequestEventID: request.ID.String(), Summary: review.Summary, State: review.State, Listening: review.Listening(),
+			Requests: strings.Join(review.RequestIDs(), " "),
 		}
 		if request.Review != nil {
 			row.Deadline = request.Review.Deadline

@@ -15,6 +15,7 @@ type feature func(n *Node, ctx context.Context) error
 
 func features() []feature {
 	return []feature{
+		(*Node).openDesk,
 		(*Node).startMetrics,
 		(*Node).startSigning,
 		(*Node).startForwarding,

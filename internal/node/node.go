@@ -16,6 +16,7 @@ import (
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/api"
 	"github.com/swarmkit/swarmkit/internal/checkpoint"
+	"github.com/swarmkit/swarmkit/internal/control"
 	"github.com/swarmkit/swarmkit/internal/follow"
 	"github.com/swarmkit/swarmkit/internal/index"
 	"github.com/swarmkit/swarmkit/internal/intake"
@@ -45,6 +46,7 @@ type Node struct {
 	Query     *query.Store
 	Redactor  *redact.Redactor
 	Followers *follow.Group
+	Desk      *control.Desk
 	// Counts is what this process has taken in.
 	Counts *metrics.Pipeline
 	// API serves the calls of [Routes] and [query.Routes], and whatever features add.

@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"time"
 
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/api"
@@ -28,6 +29,9 @@ type Review struct {
 	Summary     string `json:"summary"`
 	RequestedAt Time   `json:"requested_at"`
 	Position    int64  `json:"position"`
+	// RequestEventID names this round of the review, and so its content.
+	RequestEventID string `json:"request_event_id"`
+	Deadline       *Time  `json:"deadline,omitempty"`
 	// Listening is false when the producer takes no answer through swarmkit.
 	Listening bool `json:"listening"`
 }
@@ -54,9 +58,20 @@ func (s *Store) Reviews(ctx context.Context, req ReviewsRequest) ([]Review, erro
 		where += " AND run_key IN " + duck.List(keys)
 	}
 	rows, err := index.Reviews.Select(ctx, s.Index.DB, where+" ORDER BY started_ns, position")
-	reviews := make([]Review, len(rows))
-	for i, row := range rows {
-		reviews[i] = Review{"review", row.ID, row.RunID, Text(row.AgentID), row.Summary, TimeOf(row.StartedAt), row.Position, row.Listening}
+	reviews := make([]Review, 0, len(rows))
+	for i := range rows {
+		// Past its deadline a review is as good as rejected, though no server may have run to record it.
+		if review := reviewOf(&rows[i]); review.Deadline == nil || review.Deadline.After(time.Now()) {
+			reviews = append(reviews, review)
+		}
 	}
 	return reviews, err
+}
+
+func reviewOf(row *index.Review) Review {
+	review := Review{"review", row.ID, row.RunID, Text(row.AgentID), row.Summary, TimeOf(row.StartedAt), row.Position, row.RequestEventID, nil, row.Listening}
+	if due, why := row.Due(); why != "" {
+		review.Deadline = &Time{due}
+	}
+	return review
 }

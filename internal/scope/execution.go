@@ -53,6 +53,7 @@ func (b *builder) beginExecution(s *Step) {
 		}
 		b.settleExecution()
 		b.resumeReviews()
+		b.run.ResumePosition, b.run.StopPosition = s.Position, 0
 	}
 	b.execution = b.newSpan(semconv.ScopeRun, "", s)
 	b.execution.Subject, b.execution.Agent = b.run.AgentID, b.run.AgentID
@@ -167,7 +168,7 @@ func (b *builder) finish() {
 	if r.WaitingOn != "" && !e.Closed {
 		e.Status = semconv.StatusWaiting
 	}
-	r.StartedAt = min(r.StartedAt, r.Executions[0].Start)
+	r.StartedAt, r.ExecutionStart = min(r.StartedAt, r.Executions[0].Start), e.Start
 	r.Status, r.StopReason, r.ErrorType, r.ErrorMessage = e.Status, e.StopReason, e.ErrorType, e.Message
 	for _, execution := range r.Executions {
 		if !execution.Status.IsError() {

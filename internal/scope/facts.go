@@ -2,6 +2,7 @@ package scope
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"math"
 	"strings"
 
@@ -25,6 +26,8 @@ type Facts struct {
 	Duration             int64
 	// Retries counts model requests that only a run's warnings tell of.
 	Retries int
+	// ExecutionTS is the start, in milliseconds, of the execution that a stop is for.
+	ExecutionTS int64
 	Figures
 	// Review is set for the events of a review.
 	Review *ReviewFacts
@@ -43,6 +46,8 @@ type Figures struct {
 // ReviewFacts is what a request for review, or an answer, says.
 type ReviewFacts struct {
 	ID, RequestEventID, Summary, By, Comment, Deadline string
+	// Content is equal for requests that have the same content_id and show the same. It is empty without one.
+	Content string
 }
 
 var noFacts = &Facts{}
@@ -150,6 +155,13 @@ func readFacts(payload string) *Facts {
 			review().Comment = text(v)
 		case "deadline":
 			review().Deadline = text(v)
+		case "content_id":
+			if v.Str != "" {
+				sum := sha256.Sum256([]byte(gjson.Get(payload, "{content_id,summary,subject}").Raw))
+				review().Content = string(sum[:])
+			}
+		case "execution_ts":
+			f.ExecutionTS = v.Int()
 		}
 		return true
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/semconv"
 )
 
@@ -27,12 +28,27 @@ type Review struct {
 	Span    *Span
 	// Request is a hitl_requested or a tool.approval.required.
 	Request *Step
+	// Earlier are the same request as executions before a resume made it, oldest first.
+	Earlier []*Step
 	// Answer is the event that decided it, if any did.
 	Answer *Step
+	// execution is the one that last asked.
+	execution *Span
 }
 
 // Listening reports whether the producer waits for an answer through swarmkit.
-func (r *Review) Listening() bool { return r.Request.Name == semconv.HITLRequested }
+func (r *Review) Listening() bool { return !r.bare() && r.Request.Origin != audit.OriginImport }
+
+// bare reports whether the review is only a producer's word that it waits for approval of a tool call.
+func (r *Review) bare() bool { return r.Request.Name != semconv.HITLRequested }
+
+// RequestIDs returns the event ids of the request and its earlier copies, oldest first.
+func (r *Review) RequestIDs() (ids []string) {
+	for _, request := range r.Earlier {
+		ids = append(ids, request.ID.String())
+	}
+	return append(ids, r.Request.ID.String())
+}
 
 func (b *builder) applyGovernance(span *Span, s *Step) {
 	switch s.Name {
@@ -44,8 +60,9 @@ func (b *builder) applyGovernance(span *Span, s *Step) {
 			b.decide(review, s.Decision, s)
 		}
 	case semconv.StopRequested:
-		if s.Origin.Trusted() {
-			b.run.StopRequestedAt = s.Time
+		// It names its execution, since the server's clock may put it in a later one.
+		if s.Origin.Trusted() && (s.ExecutionTS == 0 || s.ExecutionTS >= b.execution.Start/1e6) {
+			b.run.StopRequestedAt, b.run.StopPosition = s.Time, s.Position
 		}
 	case semconv.PolicyEvaluated:
 		if span.Scope == semconv.ScopeTool || span.Scope == semconv.ScopeSkill {
@@ -56,8 +73,8 @@ func (b *builder) applyGovernance(span *Span, s *Step) {
 
 func (b *builder) request(span *Span, s *Step) {
 	facts := cmp.Or(s.Review, &ReviewFacts{})
-	review := &Review{ID: cmp.Or(facts.ID, s.ID.String()), Summary: cmp.Or(facts.Summary, "a review"), State: ReviewPending, Span: span, Request: s}
-	if !review.Listening() {
+	review := &Review{ID: cmp.Or(facts.ID, s.ID.String()), Summary: cmp.Or(facts.Summary, "a review"), State: ReviewPending, Span: span, Request: s, execution: b.execution}
+	if review.bare() {
 		review.Summary = "approval of " + cmp.Or(span.Subject, "a tool call")
 		if facts.Summary != "" {
 			review.Summary += ": " + facts.Summary
@@ -65,15 +82,44 @@ func (b *builder) request(span *Span, s *Step) {
 	}
 	for _, earlier := range b.pending {
 		// A request through swarmkit stands in for the bare approval event of the same call.
-		if earlier.ID == review.ID || earlier.Span == span && !earlier.Listening() {
+		if earlier.ID == review.ID || earlier.Span == span && earlier.bare() {
 			earlier.State = ReviewSuperseded
 		}
 	}
-	b.pending = append(slices.DeleteFunc(b.pending, func(r *Review) bool { return r.State != ReviewPending }), review)
-	b.run.Reviews = append(b.run.Reviews, review)
+	b.pending = slices.DeleteFunc(b.pending, func(r *Review) bool { return r.State != ReviewPending })
+	if earlier := b.repeated(review); earlier != nil {
+		review.Earlier, review.Answer = append(earlier.Earlier, earlier.Request), earlier.Answer
+		*earlier, review = *review, earlier
+	} else {
+		b.run.Reviews = append(b.run.Reviews, review)
+	}
+	if review.Answer != nil {
+		b.decide(review, review.Answer.Decision, review.Answer)
+		return
+	}
+	b.pending = append(b.pending, review)
 	if span.Scope == semconv.ScopeTool || span.Scope == semconv.ScopeSkill {
 		span.Status = semconv.StatusWaiting
 	}
+}
+
+// repeated returns the review that a resumed run asks for once more: the latest under the same id,
+// if it has the same content and its execution was cut short. The two are one, with one answer.
+func (b *builder) repeated(review *Review) *Review {
+	if len(b.run.Executions) == 1 || !review.Listening() || review.Request.Review == nil || review.Request.Review.Content == "" {
+		return nil
+	}
+	for _, earlier := range slices.Backward(b.run.Reviews) {
+		if earlier.ID != review.ID {
+			continue
+		}
+		if facts := earlier.Request.Review; earlier.Listening() && facts != nil && facts.Content == review.Request.Review.Content &&
+			earlier.execution != b.execution && earlier.execution.Status != semconv.StatusCompleted {
+			return earlier
+		}
+		break
+	}
+	return nil
 }
 
 // answered returns the request that an answer names. The server dates an answer after its request.
@@ -82,7 +128,7 @@ func (b *builder) answered(s *Step) *Review {
 		return nil
 	}
 	for _, review := range slices.Backward(b.run.Reviews) {
-		if review.Listening() && review.Request.ID.String() == s.Review.RequestEventID {
+		if review.Listening() && slices.Contains(review.RequestIDs(), s.Review.RequestEventID) {
 			return review
 		}
 	}
@@ -103,7 +149,7 @@ func (b *builder) decide(review *Review, state string, answer *Step) {
 func (b *builder) resolveToolApproval(call *Span, s *Step) {
 	for _, review := range b.pending {
 		switch {
-		case review.Span != call || review.State != ReviewPending || review.Listening():
+		case review.Span != call || review.State != ReviewPending || !review.bare():
 		case s.Name == semconv.ToolApprovalResolved:
 			b.decide(review, cmp.Or(s.Decision, ReviewUnrecorded), s)
 		default:

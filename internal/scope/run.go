@@ -56,6 +56,10 @@ type Summary struct {
 	WaitingOn    string         `db:"waiting_on"`
 	// StopRequestedAt is when a person last asked the current execution to stop.
 	StopRequestedAt int64 `db:"stop_requested_ns"`
+	StopPosition    int64 `db:"stop_position"`
+	// ExecutionStart is when the current execution began, and ResumePosition where, unless it is the first.
+	ExecutionStart int64 `db:"execution_start_ns"`
+	ResumePosition int64 `db:"resume_position"`
 
 	StartedAt   int64 `db:"started_ns"`
 	LastEventAt int64 `db:"last_event_ns"`
@@ -137,7 +141,9 @@ func (r *Run) identify() {
 		if s.Envelope != previous {
 			previous = s.Envelope
 			take(s.Envelope)
-			r.LastHeard = max(r.LastHeard, s.Received)
+			if s.Name != semconv.StopRequested || !s.Origin.Trusted() { // a stop does not revive a stale run
+				r.LastHeard = max(r.LastHeard, s.Received)
+			}
 		}
 		if !s.Origin.Trusted() {
 			r.LastEventAt = s.Time
