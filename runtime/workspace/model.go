@@ -18,13 +18,16 @@ type Model struct {
 	APIKeyRef string `yaml:"api_key_ref"`
 	// Script is the scripted provider's file. Setting it implies that provider.
 	Script string `yaml:"script"`
+	// FallbackScript answers when neither this section nor the environment gives a provider.
+	FallbackScript string `yaml:"fallback_script"`
 }
 
-// With returns m as an agent's own section changes it. Another provider inherits nothing, and
+// With returns m as an agent's own section changes it. Another provider inherits only the fallback, and
 // another address does not inherit the key.
 func (m Model) With(agent Model) Model {
 	m.Provider, agent.Provider = m.provider(), agent.provider()
-	if agent.Provider != "" && agent.Provider != m.Provider {
+	m.FallbackScript = cmp.Or(agent.FallbackScript, m.FallbackScript)
+	if agent.FallbackScript = m.FallbackScript; agent.Provider != "" && agent.Provider != m.Provider {
 		return agent
 	}
 	if agent.BaseURL != "" && agent.BaseURL != m.BaseURL {

@@ -55,6 +55,9 @@ func Provider(ctx context.Context, w *workspace.Workspace, agent workspace.Model
 			return s.provider(ctx, w, config)
 		}
 	}
+	if config.FallbackScript != "" {
+		return Provider(ctx, w, workspace.Model{Script: config.FallbackScript})
+	}
 	return nil, &model.NotConfiguredError{}
 }
 
