@@ -34,7 +34,10 @@ var commands = []struct {
 		newStop,
 	}},
 	{"Run", []func(*App) *cobra.Command{
+		newInit,
+		newRun,
 		newTrigger,
+		newSchema,
 	}},
 	{"Prove", []func(*App) *cobra.Command{
 		newCheckpoint,
