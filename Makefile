@@ -1,9 +1,12 @@
 GO ?= go
 
-.PHONY: build test lint tools clean
+.PHONY: build demo test lint tools clean
 
 build: ## Build bin/swarmkit
 	$(GO) build -o bin/swarmkit ./cmd/swarmkit
+
+demo: build ## Run the code review example in a temporary workspace; needs no key or network
+	sh examples/code-review/demo.sh bin/swarmkit
 
 test: ## Run every test; those that need a program which is not installed say so and are skipped
 	$(GO) test -race -timeout 30m ./...

@@ -1,0 +1,172 @@
+package e2e
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+)
+
+// triggerWorkspace's runs stay under way until there is a file named go.
+func triggerWorkspace(t *testing.T, config string) *workspace {
+	w := swarmWorkspace(t, config, heldTopology, heldScript)
+	// Runs outlive their server, so they must have ended before the folder is removed.
+	t.Cleanup(func() {
+		w.write("go", "")
+		eventually(t, "the triggered runs to end", func() bool {
+			left, _ := filepath.Glob(filepath.Join(w.dir, ".swarmkit", "*", "*", "*"))
+			return len(left) == 0
+		})
+	})
+	return w
+}
+
+// firings waits for that many runs to have started, and returns each one's run_started.
+func (w *workspace) firings(n int) (started []gjson.Result) {
+	eventually(w.t, fmt.Sprint(n, " runs"), func() bool {
+		started = w.serverEvents("run_started")
+		return len(started) >= n
+	})
+	return started
+}
+
+func (w *workspace) serverEvents(name string) (payloads []gjson.Result) {
+	for _, line := range w.json("events") {
+		if line.Get("name").Str == name {
+			payloads = append(payloads, line.Get("payload"))
+		}
+	}
+	return payloads
+}
+
+func TestACronTriggerFiresAndSkipsWhileItsRunIsUnderWay(t *testing.T) {
+	t.Parallel()
+	w := triggerWorkspace(t, `
+triggers:
+  - {id: tick, topology: swarm.yaml, cron: "@every 1s", input: the time has come}
+  - {id: elsewhere, topology: swarm.yaml, cron: "@every 1s", host: another-machine}`)
+	s := w.serve()
+	eventually(t, "a skipped firing", func() bool { return len(w.serverEvents("trigger_missed")) > 0 })
+	require.Contains(t, w.serverEvents("trigger_missed")[0].Get("reason").Str, "max_runs")
+	s.kill()
+	s.restart()
+	require.Contains(t, w.fails("trigger", "fire", "tick"), "max_runs")
+	require.Len(t, w.firings(1), 1)
+	require.JSONEq(t, `["cron:tick","the time has come"]`, w.firings(1)[0].Get("[trigger_source,inputs]").Raw)
+	require.Equal(t, []string{"swarm"}, column(w.json("status", "--status", "running"), "topology_id"))
+	w.write("go", "")
+	require.Equal(t, "cron:tick", w.firings(2)[1].Get("trigger_source").Str)
+	s.stop()
+}
+
+func TestFiringsMissedWhileNoServerRanAreRecordedOrCaughtUpOnce(t *testing.T) {
+	t.Parallel()
+	w := triggerWorkspace(t, `
+triggers:
+  - {id: lapse, topology: swarm.yaml, cron: "0 3 1 1 *", timezone: Asia/Tokyo}
+  - {id: catch, topology: swarm.yaml, cron: "0 3 1 1 *", timezone: Asia/Tokyo, catch_up: true}
+  - {id: new, topology: swarm.yaml, cron: "0 3 1 1 *", timezone: Asia/Tokyo, catch_up: true}`)
+	for _, id := range []string{"lapse", "catch"} {
+		long := time.Date(2020, 6, 1, 0, 0, 0, 0, time.UTC)
+		require.NoError(t, os.Chtimes(w.write(".swarmkit/triggers/"+id+".seen", ""), long, long))
+	}
+	s := w.serve()
+	w.firings(1)
+	eventually(t, "the missed firing", func() bool { return len(w.serverEvents("trigger_missed")) > 0 })
+	s.stop()
+	s.restart()
+	require.Equal(t, []string{"cron:catch"}, column(w.firings(1), "trigger_source"))
+	missed := w.serverEvents("trigger_missed")
+	require.Equal(t, []string{"cron:lapse"}, column(missed, "trigger_source"))
+	require.Contains(t, missed[0].Get("reason").Str, "2020-12-31T18:00:00Z")
+}
+
+func TestAWebhookTriggerFiresOnlyWhenSigned(t *testing.T) {
+	t.Parallel()
+	const secret = "a secret for the test"
+	w := triggerWorkspace(t, `
+credentials: {hook: {file: hook.secret}}
+triggers: [{id: push, topology: swarm.yaml, webhook: {secret_ref: hook}, max_runs: 2}]`)
+	w.write("hook.secret", secret)
+	url := "http://" + w.serve().http + "/hooks/push"
+	github := func(body, signed string) (int, string) {
+		mac := hmac.New(sha256.New, []byte(secret))
+		mac.Write([]byte(signed))
+		return request(http.MethodPost, url, body, "X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
+	}
+	standard := func(body string, at time.Time) int {
+		signer, _ := webhooks.NewWebhookRaw([]byte(secret))
+		signature, _ := signer.Sign(body, at, []byte(body))
+		status, _ := request(http.MethodPost, url, body, "Webhook-Id", body, "Webhook-Timestamp", strconv.FormatInt(at.Unix(), 10), "Webhook-Signature", signature)
+		return status
+	}
+	status, _ := request(http.MethodPost, url, "unsigned")
+	require.Equal(t, http.StatusUnauthorized, status)
+	status, _ = github("changed", "first")
+	require.Equal(t, http.StatusUnauthorized, status)
+	require.Equal(t, http.StatusUnauthorized, standard("old", time.Now().Add(-time.Hour)))
+
+	status, answer := github("first", "first")
+	require.Equal(t, http.StatusAccepted, status, answer)
+	_, again := github("first", "first")
+	require.Equal(t, answer, again)
+	require.Equal(t, http.StatusAccepted, standard("second", time.Now()))
+	require.Equal(t, http.StatusTooManyRequests, standard("third", time.Now()))
+	require.ElementsMatch(t, []string{"first", "second"}, column(w.firings(2), "inputs"))
+	require.Contains(t, w.runs(), gjson.Get(answer, "run_id").Str)
+}
+
+func TestAWatchTriggerFiresForFilesThatCameWhileItWasBusy(t *testing.T) {
+	t.Parallel()
+	w := triggerWorkspace(t, "audit: {level: detailed}\ntriggers: [{id: inbox, topology: swarm.yaml, watch: inbox/*.json}]")
+	w.serve()
+	w.write("inbox/.draft.json", "")
+	w.write("inbox/notes.txt", "")
+	first := w.write("inbox/a.json", "{}")
+	w.firings(1)
+	second := w.write("inbox/b.json", "{}")
+	require.Len(t, w.firings(1), 1)
+	w.write("go", "")
+	require.Equal(t, []string{fmt.Sprintf(`{"files":[%q]}`, first), fmt.Sprintf(`{"files":[%q]}`, second)}, column(w.firings(2), "inputs"))
+}
+
+func TestADaemonServesFiresAndStops(t *testing.T) {
+	t.Parallel()
+	w := triggerWorkspace(t, "triggers: [{id: now, topology: swarm.yaml}, {id: broken, topology: absent.yaml}]")
+	w.write("go", "")
+	require.Contains(t, w.fails("trigger", "fire", "now"), "no server is running")
+	address := freeAddress(t)
+	serve := []string{"serve", "--daemon", "--otlp-grpc", freeAddress(t), "--otlp-http", freeAddress(t), "--http", address}
+	w.run(serve...)
+	t.Cleanup(func() { w.run("serve", "--stop") })
+	status, _ := request(http.MethodGet, "http://"+address+"/healthz", "")
+	require.Equal(t, http.StatusOK, status)
+	require.Contains(t, w.fails(serve...), "already running")
+
+	id := w.json("trigger", "fire", "now", "--input", "by hand")[0].Get("run_id").Str
+	eventually(t, "the run", func() bool { return w.runs()[id].Get("status").Str == "completed" })
+	require.Equal(t, "by hand", w.firings(1)[0].Get("inputs").Str)
+	require.True(t, strings.HasPrefix(w.firings(1)[0].Get("trigger_source").Str, "manual"))
+	require.Contains(t, w.fails("trigger", "fire", "broken"), "absent.yaml")
+	require.Contains(t, w.fails("trigger", "fire", "nwo"), "it has: broken, now")
+	require.Equal(t, []string{"now", "broken"}, column(w.json("trigger", "list"), "trigger_id"))
+
+	w.run("serve", "--stop")
+	status, _ = request(http.MethodGet, "http://"+address+"/healthz", "")
+	require.Zero(t, status)
+	require.Contains(t, w.fileText(".swarmkit/logs/serve.log"), "swarmkit is serving")
+
+	w.write("workspace.yaml", "triggers:\n  - id: a\n    topology: t\n    cron: 61 * * * *")
+	require.Contains(t, w.fails(serve...), `workspace.yaml:4: triggers[0].cron is "61 * * * *"`)
+	w.write("workspace.yaml", "")
+}
