@@ -131,16 +131,32 @@ func (l *Log) commitInTurn(ctx context.Context, group []*request, envelopes []*E
 	}
 	var c Commit
 	var frontier Frontier
-	err := l.shared.AppendInTurn(ctx, func(bounds Bounds) (Commit, error) {
-		if err := l.catchUpTo(ctx, bounds); err != nil {
+	turn, sequenced, result := make(chan Bounds), make(chan error), make(chan error)
+	go func() {
+		result <- l.shared.AppendInTurn(ctx, func(bounds Bounds) (Commit, error) {
+			turn <- bounds
+			err := <-sequenced
 			return c, err
+		})
+	}()
+	// While it waits, the node keeps up with those ahead of it. So it has one commit to take in
+	// during its turn, however many nodes there are.
+	for refreshes := l.refreshes; ; {
+		select {
+		case done := <-refreshes:
+			done <- l.catchUp(ctx)
+		case bounds := <-turn:
+			refreshes = nil
+			err := l.catchUpTo(ctx, bounds)
+			if err == nil { // this reads only if catching up had to empty the cache
+				err = l.seen.load(ctx, l.Provider, l.frontier.Size, envelopes)
+			}
+			if err == nil {
+				c, frontier = l.sequence(group, total)
+			}
+			sequenced <- err
+		case err := <-result:
+			return l.settle(c, frontier, envelopes, err)
 		}
-		// This reads only if catching up had to empty the cache.
-		if err := l.seen.load(ctx, l.Provider, l.frontier.Size, envelopes); err != nil {
-			return c, err
-		}
-		c, frontier = l.sequence(group, total)
-		return c, nil
-	})
-	return l.settle(c, frontier, envelopes, err)
+	}
 }

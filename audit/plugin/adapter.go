@@ -14,10 +14,11 @@ import (
 	"github.com/swarmkit/swarmkit/audit/duckdb"
 )
 
+type cache = duckdb.Store
+
 // adapter writes to the store first, so the cache is never ahead of it.
 type adapter struct {
-	// Provider is the cache.
-	audit.Provider
+	*cache
 	store Store
 
 	mu sync.Mutex
@@ -37,10 +38,10 @@ func Adapt(ctx context.Context, store Store, path string, readOnly bool) (audit.
 
 func (a *adapter) open(ctx context.Context, config duckdb.Config, readOnly bool) error {
 	var bounds audit.Bounds
-	cache, opening := duckdb.Open(ctx, config, readOnly)
+	opened, opening := duckdb.Open(ctx, config, readOnly)
 	if opening == nil {
-		a.Provider = cache
-		bounds, opening = cache.Bounds(ctx)
+		a.cache = opened
+		bounds, opening = opened.Bounds(ctx)
 	}
 	if opening != nil && !errors.Is(opening, audit.ErrNoStore) {
 		return opening
@@ -53,16 +54,16 @@ func (a *adapter) open(ctx context.Context, config duckdb.Config, readOnly bool)
 		return opening
 	case !readOnly:
 		return a.fill(ctx)
-	case a.Provider != nil:
-		_ = a.Provider.Close() // nothing was written
-		a.Provider = nil
+	case a.cache != nil:
+		_ = a.cache.Close() // nothing was written
+		a.cache = nil
 	}
 	return a.open(ctx, config, false)
 }
 
 func (a *adapter) Close() (err error) {
-	if a.Provider != nil {
-		err = a.Provider.Close()
+	if a.cache != nil {
+		err = a.cache.Close()
 	}
 	if closer, ok := a.store.(io.Closer); ok {
 		err = errors.Join(err, closer.Close())
@@ -71,7 +72,7 @@ func (a *adapter) Close() (err error) {
 }
 
 func (a *adapter) logID(ctx context.Context) (string, error) {
-	id, err := audit.StateValue(ctx, a.Provider, audit.StateID)
+	id, err := audit.StateValue(ctx, a.cache, audit.StateID)
 	return string(id), err
 }
 
@@ -94,7 +95,7 @@ func (a *adapter) Append(ctx context.Context, c audit.Commit) error {
 		entries[0].Before = string(text)
 	}
 	if err = a.store.Record(ctx, entries); err == nil {
-		err = a.Provider.Append(ctx, c)
+		err = a.cache.Append(ctx, c)
 	}
 	a.behind = err != nil
 	return err
@@ -109,12 +110,12 @@ func (a *adapter) Bounds(ctx context.Context) (audit.Bounds, error) {
 		}
 		a.behind = false
 	}
-	return a.Provider.Bounds(ctx)
+	return a.cache.Bounds(ctx)
 }
 
 // Read compares the cache with the store, so that a verifier or a backup answers for both.
 func (a *adapter) Read(ctx context.Context, r audit.Range) ([]audit.Record, error) {
-	records, err := a.Provider.Read(ctx, r)
+	records, err := a.cache.Read(ctx, r)
 	if err != nil || len(records) == 0 {
 		return nil, err
 	}

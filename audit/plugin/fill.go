@@ -23,7 +23,7 @@ type filler struct {
 
 // fill copies to the cache what the store has beyond it.
 func (a *adapter) fill(ctx context.Context) error {
-	bounds, err := a.Provider.Bounds(ctx)
+	bounds, err := a.cache.Bounds(ctx)
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func (a *adapter) fill(ctx context.Context) error {
 		return err
 	}
 	f := &filler{groups: map[int64]*audit.Envelope{}}
-	if f.frontier, err = audit.LoadFrontier(ctx, a.Provider, bounds.Pruned, bounds.Head); err != nil {
+	if f.frontier, err = audit.LoadFrontier(ctx, a.cache, bounds.Pruned, bounds.Head); err != nil {
 		return err
 	}
 	for entry, err := range a.store.Query(ctx, audit.Range{After: bounds.Head, Through: math.MaxInt64}) {
@@ -45,7 +45,7 @@ func (a *adapter) fill(ctx context.Context) error {
 			return fmt.Errorf("the plugin's store holds the log %s, and %s is of the log %s: move that file away, or use another store", entry.Log, CacheFile, log)
 		}
 		if f.isFullBefore(&entry) {
-			if err := a.Provider.Append(ctx, f.commit); err != nil {
+			if err := a.cache.Append(ctx, f.commit); err != nil {
 				return err
 			}
 			f = &filler{frontier: f.frontier, groups: map[int64]*audit.Envelope{}}
@@ -54,7 +54,7 @@ func (a *adapter) fill(ctx context.Context) error {
 			return err
 		}
 	}
-	return a.Provider.Append(ctx, f.commit)
+	return a.cache.Append(ctx, f.commit)
 }
 
 // isFullBefore cuts only between commits, which share no envelope.

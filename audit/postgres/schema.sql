@@ -17,6 +17,7 @@ CREATE TABLE records (
     name     text NOT NULL,   -- with \ as \\ and NUL as \0
     payload  text NOT NULL    -- not jsonb, which would change the bytes that are hashed
 ) PARTITION BY RANGE (position);
+CREATE INDEX records_large ON records (position) WHERE octet_length(payload) > 4096;
 
 CREATE TABLE envelopes (
     first_position bigint PRIMARY KEY,

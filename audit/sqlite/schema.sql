@@ -11,6 +11,7 @@ CREATE TABLE records (
     tag      INTEGER NOT NULL,
     payload  TEXT NOT NULL
 ) STRICT;
+CREATE INDEX records_large ON records (position) WHERE octet_length(payload) > 4096;
 
 CREATE TABLE envelopes (
     first_position INTEGER PRIMARY KEY,

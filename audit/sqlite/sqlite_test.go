@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -63,6 +64,23 @@ func TestASecondWriterIsRefusedAndThenStoresNothingTwice(t *testing.T) {
 	_, err := second.Append(t.Context(), audittest.Events("a", 0, 7))
 	require.ErrorContains(t, err, "another process is writing")
 	require.Equal(t, 2, audittest.Add(t, second, audittest.Events("a", 0, 7)))
+}
+
+func TestLargeRecordsAreReadAFewAtATime(t *testing.T) {
+	log := audittest.OpenLog(t, opener(t, filepath.Join(t.TempDir(), FileName)))
+	records := audittest.Events("a", 0, 5)
+	for i := range records {
+		records[i].Payload = `{"text":"` + strings.Repeat("x", 6<<20) + `"}`
+	}
+	audittest.Add(t, log, records)
+	var pages []int
+	count := func(page []audit.Record) error {
+		pages = append(pages, len(page))
+		return nil
+	}
+	require.NoError(t, audit.Scan(t.Context(), log.Provider, audit.Range{Through: 5}, count))
+	require.NoError(t, log.ReadRuns(t.Context(), []audit.RunKey{audit.KeyOf("a")}, audit.Range{Through: 5}, count))
+	require.Equal(t, []int{3, 2, 3, 2}, pages)
 }
 
 func TestReadOnlyOpenCreatesNothing(t *testing.T) {

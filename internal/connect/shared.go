@@ -16,6 +16,10 @@ type snapshot struct {
 
 func (s *snapshot) Bounds(context.Context) (audit.Bounds, error) { return s.bounds, nil }
 
+func (s *snapshot) PageEnd(ctx context.Context, r audit.Range) (int64, error) {
+	return audit.FirstPage(ctx, s.Reader, r).Through, nil
+}
+
 // whileCurrent serves calls until the log has moved. Then it closes the reader, and the client
 // repeats its call to an owner, who brings the tables up to date.
 func (s *snapshot) whileCurrent(r *reader, calls http.Handler) http.Handler {

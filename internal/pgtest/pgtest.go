@@ -36,7 +36,8 @@ type Cluster struct {
 	server   *exec.Cmd
 }
 
-func findBin(t testing.TB) string {
+// Require returns the folder of PostgreSQL's programs, or skips the test.
+func Require(t testing.TB) string {
 	initdb, _ := exec.LookPath("initdb")
 	if debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); initdb == "" && len(debian) > 0 {
 		initdb = debian[len(debian)-1]
@@ -49,7 +50,7 @@ func findBin(t testing.TB) string {
 
 // Start runs a new cluster with these name=value settings, or skips the test.
 func Start(t testing.TB, settings ...string) *Cluster {
-	c := &Cluster{t: t, bin: findBin(t), port: freePort(t), settings: settings}
+	c := &Cluster{t: t, bin: Require(t), port: freePort(t), settings: settings}
 	var err error
 	c.dir, err = os.MkdirTemp("", "swarmkit-postgres") // t.TempDir is closed to other accounts
 	require.NoError(t, err)
@@ -99,12 +100,20 @@ func (c *Cluster) URL() string {
 }
 
 // Crash ends the server with no checkpoint, so that it must recover from its write-ahead log.
-func (c *Cluster) Crash() {
-	if c.server != nil {
-		require.NoError(c.t, c.server.Process.Signal(syscall.SIGQUIT))
-		_ = c.server.Wait() // its status says only that it was told to quit
-		c.server = nil
+func (c *Cluster) Crash() { c.end(syscall.SIGQUIT) }
+
+// Stop shuts the server down, and returns the CPU time that it and its processes have used.
+func (c *Cluster) Stop() time.Duration { return c.end(syscall.SIGINT) }
+
+func (c *Cluster) end(signal os.Signal) time.Duration {
+	server := c.server
+	if server == nil {
+		return 0
 	}
+	c.server = nil
+	require.NoError(c.t, server.Process.Signal(signal))
+	_ = server.Wait() // its status says only that it was told to end
+	return server.ProcessState.UserTime() + server.ProcessState.SystemTime()
 }
 
 // Restart starts a server that is not running, and waits until it answers.

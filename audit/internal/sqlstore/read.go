@@ -59,10 +59,27 @@ func (s *Store) ReadRuns(ctx context.Context, keys []audit.RunKey, r audit.Range
 			condition, value := s.db.In("position", "$3", covered(w))
 			filter, args = "AND "+condition, []any{value}
 		}
-		records, firsts, err := s.records(ctx, w.Range, filter, args...)
-		join(records, firsts, w.Envelopes)
-		return records, err
+		return nil, s.yieldWindow(ctx, w, yield, filter, args)
 	})
+}
+
+// yieldWindow yields a window's records itself, since large ones may fill several pages.
+func (s *Store) yieldWindow(ctx context.Context, w audit.Window, yield func([]audit.Record) error, filter string, args []any) error {
+	pages, err := s.pages(ctx, w.Range, filter, args...)
+	if err != nil {
+		return err
+	}
+	for _, page := range pages {
+		records, firsts, err := s.records(ctx, page, filter, args...)
+		join(records, firsts, w.Envelopes)
+		if records = slices.DeleteFunc(records, func(r audit.Record) bool { return r.Text == "" }); err == nil && len(records) > 0 {
+			err = yield(records)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // covered lists the positions of a window that lie within one of its envelopes: at most a page.
