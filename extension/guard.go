@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"strings"
 	"sync/atomic"
 
 	"go.opentelemetry.io/collector/component"
@@ -74,8 +75,12 @@ func (g *guard) serveHTTP(w http.ResponseWriter, r *http.Request, receiver http.
 		receiver.ServeHTTP(w, r)
 		return nil
 	}
+	if strings.HasPrefix(r.URL.Path, "/hooks/") { // a webhook proves itself by its signature, and has no permission
+		n.API.ServeHTTP(w, r)
+		return nil
+	}
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-	caller, err := g.identify(n, local, r.Header.Get("Authorization"))
+	caller, valid, err := g.identify(r.Context(), n, local, r.Header.Get("Authorization"))
 	if err != nil {
 		return err
 	}
@@ -86,6 +91,7 @@ func (g *guard) serveHTTP(w http.ResponseWriter, r *http.Request, receiver http.
 		ctx, cancel := context.WithCancel(api.WithCaller(r.Context(), caller))
 		defer cancel()
 		defer context.AfterFunc(s.ctx, cancel)()
+		defer context.AfterFunc(valid, cancel)()
 		handler.ServeHTTP(w, r.WithContext(ctx))
 		return nil
 	}
@@ -111,8 +117,10 @@ func (g *guard) GetGRPCServerOptions(context.Context) ([]grpc.ServerOption, erro
 		if values := info.Header.Get("authorization"); len(values) > 0 {
 			authorization = values[0]
 		}
-		caller, err := g.identify(n, local, authorization)
-		if err != nil {
+		caller, _, err := g.identify(ctx, n, local, authorization)
+		if api.HasStatus(err, http.StatusServiceUnavailable) {
+			return nil, status.Error(codes.Unavailable, err.Error())
+		} else if err != nil {
 			return nil, status.Error(codes.Unauthenticated, err.Error())
 		}
 		if err := api.Authorize(caller, api.Write); err != nil {

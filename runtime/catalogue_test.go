@@ -46,7 +46,10 @@ func TestEveryEventOfTheCatalogueIsEmittedWithItsFields(t *testing.T) {
 		return swarmkit.RecordEvent(ctx, semconv.HITLRequested, swarmkit.Fields{"review_queue_id": "q1", "summary": "look"})
 	}))
 
-	serverOnly := []string{semconv.HITLResolved, semconv.StopRequested, semconv.EventRejected, semconv.TriggerMissed}
+	serverOnly := []string{
+		semconv.HITLResolved, semconv.StopRequested, semconv.EventRejected, semconv.TriggerMissed, semconv.TokenCreated,
+		semconv.TokenRevoked, semconv.LogExported, semconv.LogSettingsChanged, semconv.LogPruned, semconv.RunTruncated,
+	}
 	for _, definition := range semconv.Catalogue() {
 		if !slices.Contains(serverOnly, definition.Name) {
 			require.NotEmpty(t, events.Events(definition.Name), definition.Name)

@@ -268,6 +268,10 @@ const (
 	HITLResolved = "hitl_resolved"
 	// A person asked the run to stop. It counts only when the server itself wrote it.
 	StopRequested = "stop_requested"
+	// Someone made a token.
+	TokenCreated = "token_created"
+	// Someone revoked a token.
+	TokenRevoked = "token_revoked"
 	// A trigger fired or came due, and no run started.
 	TriggerMissed = "trigger_missed"
 	// Stands in for an event that could not be stored.
@@ -368,9 +372,11 @@ var catalogue = []Definition{
 	{Name: SkillInvoked, Scope: ScopeSkill, Role: Closes, Facts: []string{"parent_event_id", "agent_role", "parent_context", "skill_id", "skill_category", "verdict", "reasoning", "confidence", "model_provider", "model_name", "tokens_in", "tokens_out", "cost_usd", "duration_ms", "policy_decision", "policy_reason", "error"}, Inputs: []string{"inputs"}, Outputs: []string{"outputs"}},
 	{Name: SkillGapSurfaced, Facts: []string{"skill_id", "summary"}},
 	{Name: PolicyEvaluated, Facts: []string{"action", "policy_decision", "policy_reason", "rule_id"}, Inputs: []string{"arguments"}},
-	{Name: HITLRequested, Facts: []string{"review_queue_id", "summary", "subject", "verdict", "reasoning", "confidence", "deadline"}},
-	{Name: HITLResolved, Facts: []string{"review_queue_id", "request_event_id", "decision", "by_user", "comment", "patch", "shown_hash"}},
-	{Name: StopRequested, Facts: []string{"by_user", "reason"}},
+	{Name: HITLRequested, Facts: []string{"review_queue_id", "summary", "subject", "verdict", "reasoning", "confidence", "deadline", "editable", "content_id"}},
+	{Name: HITLResolved, Facts: []string{"review_queue_id", "request_event_id", "decision", "by_user", "comment", "patch", "shown_hash", "expired"}},
+	{Name: StopRequested, Facts: []string{"by_user", "reason", "execution_ts"}},
+	{Name: TokenCreated, Facts: []string{"name", "may", "by_user"}},
+	{Name: TokenRevoked, Facts: []string{"name", "may", "by_user"}},
 	{Name: TriggerMissed, Facts: []string{"trigger_source", "reason"}},
 	{Name: EventRejected, Facts: []string{"reason", "event_name", "bytes"}, Outputs: []string{"excerpt"}},
 	{Name: LogExported, Facts: []string{"by_user", "format", "run", "since", "until", "through_position"}},

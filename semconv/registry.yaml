@@ -138,9 +138,11 @@ events:
   - {name: skill_invoked, scope: skill, role: closes, brief: "One skill invocation, with the audit fields.", facts: parent_event_id agent_role parent_context skill_id skill_category verdict reasoning confidence model_provider model_name tokens_in tokens_out cost_usd duration_ms policy_decision policy_reason error, inputs: inputs, outputs: outputs}
   - {name: skill_gap_surfaced, brief: An agent asked for a skill that does not exist., facts: skill_id summary}
   - {name: policy_evaluated, brief: "Governance judged an action: `allow`, `deny` or `confirm`.", facts: action policy_decision policy_reason rule_id, inputs: arguments}
-  - {name: hitl_requested, brief: A person is asked to review `subject`., facts: review_queue_id summary subject verdict reasoning confidence deadline}
-  - {name: hitl_resolved, brief: "The answer: `approved`, `rejected` or `edited`. It counts only when the server itself wrote it.", facts: review_queue_id request_event_id decision by_user comment patch shown_hash}
-  - {name: stop_requested, brief: A person asked the run to stop. It counts only when the server itself wrote it., facts: by_user reason}
+  - {name: hitl_requested, brief: A person is asked to review `subject`., facts: review_queue_id summary subject verdict reasoning confidence deadline editable content_id}
+  - {name: hitl_resolved, brief: "The answer: `approved`, `rejected` or `edited`. It counts only when the server itself wrote it.", facts: review_queue_id request_event_id decision by_user comment patch shown_hash expired}
+  - {name: stop_requested, brief: A person asked the run to stop. It counts only when the server itself wrote it., facts: by_user reason execution_ts}
+  - {name: token_created, brief: Someone made a token., facts: name may by_user}
+  - {name: token_revoked, brief: Someone revoked a token., facts: name may by_user}
   - {name: trigger_missed, brief: "A trigger fired or came due, and no run started.", facts: trigger_source reason}
   - {name: event_rejected, brief: Stands in for an event that could not be stored., facts: reason event_name bytes, outputs: excerpt}
   - {name: log_exported, brief: Someone exported records. The server writes it before any leaves., facts: by_user format run since until through_position}

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"os"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/swarmkit/swarmkit/internal/api"
 	"github.com/swarmkit/swarmkit/internal/connect"
 	"github.com/swarmkit/swarmkit/runtime/workspace"
 )
@@ -44,6 +46,9 @@ var commands = []struct {
 		newBackup,
 		newRestore,
 	}},
+	{"Operate", []func(*App) *cobra.Command{
+		newToken,
+	}},
 }
 
 func newRoot(app *App) *cobra.Command {
@@ -66,6 +71,9 @@ its id names a run.`,
 	flags := root.PersistentFlags()
 	flags.StringVar(&app.workspaceDir, "workspace", "", "the workspace `DIR` (default: $"+workspace.EnvVar+", or the nearest one upward)")
 	flags.StringVar(&app.server, "server", "", "ask the server at `URL` instead (default: $"+connect.ServerVar+")")
+	flags.Func("ca-cert", "trust the authority in this PEM `FILE` for --server (default: $"+api.CACertVar+")", func(path string) error {
+		return os.Setenv(api.CACertVar, path)
+	})
 	flags.BoolVar(&asJSON, "json", false, "print JSON lines, also on a terminal")
 	flags.BoolVar(&pretty, "pretty", false, "print for people, also in a pipe")
 	root.MarkFlagsMutuallyExclusive("json", "pretty")

@@ -42,6 +42,9 @@ log. A sender gets its answer only once its events are on disk.`,
 	flags.StringVar(&settings.HTTP, "http", "127.0.0.1:4319", "the `ADDR` for /v1/events, /healthz, /metrics and the API")
 	flags.StringArrayVar(&settings.Forward, "forward", nil, "send traces to Jaeger or Tempo at this OTLP/gRPC `URL`")
 	flags.StringVar(&settings.Config, "config", "", "run this collector configuration `FILE` instead of the built-in one")
+	flags.StringVar(&settings.TLSCert, "tls-cert", "", "serve TLS on all three ports with this PEM certificate `FILE`")
+	flags.StringVar(&settings.TLSKey, "tls-key", "", "the certificate's PEM key `FILE`")
+	flags.BoolVar(&settings.RequireToken, "require-token", false, "ask for a token on loopback too, as behind a proxy")
 	flags.BoolVar(&daemon, "daemon", false, "detach once ready, and log to .swarmkit/logs/serve.log")
 	flags.BoolVar(&stop, "stop", false, "stop the workspace's server, and wait until it has drained")
 	cmd.MarkFlagsMutuallyExclusive("daemon", "stop")
@@ -62,13 +65,16 @@ func runServe(ctx context.Context, app *App, settings serve.Settings, ready func
 		}
 		app.Remark("swarmkit is serving %s", settings.Workspace.Dir)
 		if settings.Config == "" {
-			app.Remark("  OTLP/gRPC  %s\n  OTLP/HTTP  %s\n  events     http://%s/v1/events", settings.OTLPGRPC, settings.OTLPHTTP, settings.HTTP)
+			app.Remark("  OTLP/gRPC  %s\n  OTLP/HTTP  %s\n  events     %s://%s/v1/events", settings.OTLPGRPC, settings.OTLPHTTP, settings.Scheme(), settings.HTTP)
 		}
 		for _, target := range settings.Workspace.Forward {
 			settings.Forward = append(settings.Forward, target.Endpoint)
 		}
 		for _, endpoint := range settings.Forward {
 			app.Remark("  forwarding %s", endpoint)
+		}
+		for _, advice := range settings.Advice() {
+			app.Remark("%s", advice)
 		}
 	})
 }

@@ -1,27 +1,13 @@
 package connect
 
-import (
-	"errors"
-	"net/http"
-	"net/url"
-	"os"
-	"strings"
-	"time"
+import "github.com/swarmkit/swarmkit/internal/api"
 
-	"github.com/swarmkit/swarmkit/internal/api"
-)
+// ServerVar names a remote server.
+const ServerVar = api.ServerVar
 
-// The environment variables of remote use.
-const (
-	ServerVar = "SWARMKIT_SERVER"
-	TokenVar  = "SWARMKIT_TOKEN"
-)
-
-// Remote returns a client for the server at a URL.
+// Remote returns a client for the server at a URL, with the environment's token and authority.
 func Remote(server string) (*api.Client, error) {
-	u, err := url.Parse(server)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil {
-		return nil, errors.New("--server must be http://host:port or https://host:port; the token goes in $" + TokenVar)
-	}
-	return &api.Client{HTTP: &http.Client{}, URL: strings.TrimSuffix(server, "/"), Token: os.Getenv(TokenVar), Patience: 2 * time.Second}, nil
+	remote := api.RemoteFromEnv()
+	remote.URL = server
+	return remote.Client()
 }

@@ -16,6 +16,7 @@ type feature func(n *Node, ctx context.Context) error
 func features() []feature {
 	return []feature{
 		(*Node).openDesk,
+		(*Node).openKeyring,
 		(*Node).startMetrics,
 		(*Node).startSigning,
 		(*Node).startForwarding,

@@ -22,6 +22,7 @@ import (
 	"github.com/swarmkit/swarmkit/internal/intake"
 	"github.com/swarmkit/swarmkit/internal/metrics"
 	"github.com/swarmkit/swarmkit/internal/query"
+	"github.com/swarmkit/swarmkit/internal/token"
 	"github.com/swarmkit/swarmkit/internal/trigger"
 	"github.com/swarmkit/swarmkit/runtime/redact"
 	"github.com/swarmkit/swarmkit/runtime/workspace"
@@ -47,6 +48,7 @@ type Node struct {
 	Redactor  *redact.Redactor
 	Followers *follow.Group
 	Desk      *control.Desk
+	Tokens    *token.Keyring
 	// Counts is what this process has taken in.
 	Counts *metrics.Pipeline
 	// API serves the calls of [Routes] and [query.Routes], and whatever features add.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -38,14 +37,18 @@ func (n *Node) listen(context.Context) error {
 	otlp := grpc.NewServer(grpc.MaxRecvMsgSize(event.MaxRequestBytes))
 	plogotlp.RegisterGRPCServer(otlp, &logsServer{node: n})
 	ptraceotlp.RegisterGRPCServer(otlp, &tracesServer{node: n})
-	server := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
-				otlp.ServeHTTP(w, r)
+	// As part of the API, so that one URL and one token are all that a remote SDK needs.
+	for service := range otlp.GetServiceInfo() {
+		n.API.HandleFunc("POST /"+service+"/", func(w http.ResponseWriter, r *http.Request) {
+			if err := api.Authorize(api.CallerOf(r.Context()), api.Write); err != nil {
+				api.WriteError(w, err)
 			} else {
-				n.API.ServeHTTP(w, r)
+				otlp.ServeHTTP(w, r)
 			}
-		}),
+		})
+	}
+	server := &http.Server{
+		Handler:           n.API,
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: time.Minute,
 		BaseContext:       func(net.Listener) context.Context { return n.life },

@@ -12,6 +12,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"go.opentelemetry.io/collector/confmap"
 
+	"github.com/swarmkit/swarmkit/internal/api"
 	"github.com/swarmkit/swarmkit/runtime/workspace"
 )
 
@@ -29,8 +30,11 @@ type Settings struct {
 	// Forward adds to the workspace's targets.
 	Forward []string
 	// Config is a collector configuration to run instead of the default.
-	Config  string
-	Version string
+	Config          string
+	Version         string
+	TLSCert, TLSKey string
+	// RequireToken asks for a token on loopback too.
+	RequireToken bool
 }
 
 // sources returns the configurations to merge, in order.
@@ -48,7 +52,11 @@ func (s Settings) sources() ([]string, error) {
 			return nil, fmt.Errorf("%s is %q: write host:port", flag, address)
 		}
 	}
-	if len(s.Forward) == 0 {
+	tls, err := s.tlsSources()
+	if err != nil {
+		return nil, err
+	}
+	if uris = append(uris, tls...); len(s.Forward) == 0 {
 		return uris, nil
 	}
 	targets := slices.Clone(s.Workspace.Forward)
@@ -70,7 +78,7 @@ func escape(value string) string { return strings.ReplaceAll(value, "$", "$$") }
 
 func isLoopback(address string) bool {
 	host, _, _ := net.SplitHostPort(address)
-	return host == "localhost" || net.ParseIP(host).IsLoopback()
+	return api.IsLoopback(host)
 }
 
 // flagProvider resolves ${serve:NAME}.
@@ -82,7 +90,7 @@ func (p *flagProvider) Shutdown(context.Context) error { return nil }
 func (p *flagProvider) Retrieve(_ context.Context, uri string, _ confmap.WatcherFunc) (*confmap.Retrieved, error) {
 	value, ok := map[string]any{
 		"serve:workspace": escape(p.Workspace.Dir), "serve:otlp_grpc": p.OTLPGRPC, "serve:otlp_http": p.OTLPHTTP, "serve:http": p.HTTP,
-		"serve:require_token": !isLoopback(p.OTLPGRPC) || !isLoopback(p.OTLPHTTP) || !isLoopback(p.HTTP),
+		"serve:require_token": p.RequireToken || p.exposed(),
 	}[uri]
 	if !ok {
 		return nil, fmt.Errorf("${%s} is not a flag of swarmkit serve", uri)

@@ -32,7 +32,7 @@ func init() {
 		}
 	}
 	add(prefix{rule: "api_key", least: 12, body: word}, "sk-,sk_")
-	add(prefix{rule: "api_key", least: 20, body: word}, "gsk_,xai-,pplx-,nvapi-,r8_,tvly-,lsv2_,pcsk_,lin_api_,ntn_,sbp_,dop_v1_,shpat_,shpss_,glsa_,dckr_pat_,NRAK-,ATATT")
+	add(prefix{rule: "api_key", least: 20, body: word}, "gsk_,xai-,pplx-,nvapi-,r8_,tvly-,lsv2_,pcsk_,lin_api_,ntn_,sbp_,dop_v1_,shpat_,shpss_,glsa_,dckr_pat_,NRAK-,ATATT,swk_")
 	add(prefix{rule: "api_key", least: 30, body: alnum}, "hf_,npm_,dapi")
 	add(prefix{rule: "api_key", least: 30, body: word | dot}, "SG.,pypi-")
 	add(prefix{rule: "api_key", least: 20, body: word | dot}, "hvs.,hvb.")

@@ -19,6 +19,7 @@ type Config struct {
 	Pricing     Pricing               `yaml:"pricing"`
 	Metrics     Metrics               `yaml:"metrics"`
 	Triggers    []Trigger             `yaml:"triggers"`
+	Tokens      []Token               `yaml:"tokens"`
 	// TraceURL is the address of a trace in Jaeger or Grafana, with {trace_id} for its id.
 	TraceURL string `yaml:"trace_url"`
 	// StaleAfter is how long an open run may be silent before it counts as stale.
@@ -47,6 +48,7 @@ func (c *Config) Validate() error {
 		c.Metrics.validate(),
 		c.validateTriggers(),
 		c.validateTraceURL(),
+		c.validateTokens(),
 	)...)
 }
 

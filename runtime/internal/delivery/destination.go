@@ -13,8 +13,10 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlplog/otlploggrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/swarmkit/swarmkit/internal/api"
 	"github.com/swarmkit/swarmkit/runtime/workspace"
 )
 
@@ -31,7 +33,7 @@ type Destination struct {
 var Owner = Destination{Logs: owner, Traces: owner}
 
 // Resolve chooses the destination: endpoint if it is given, else what the OTEL_* variables say,
-// else the workspace's server. The zero Destination means that the variables turn delivery off.
+// else $SWARMKIT_SERVER, else the workspace's server. The zero Destination means that the variables turn delivery off.
 func Resolve(endpoint string) (Destination, error) {
 	var d Destination
 	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
@@ -42,7 +44,10 @@ func Resolve(endpoint string) (Destination, error) {
 		*lane = cmp.Or(endpoint, setting(signal, "ENDPOINT"))
 	}
 	if d == (Destination{}) {
-		d = Owner
+		if d = Owner; api.RemoteFromEnv().URL != "" {
+			endpoint = api.RemoteFromEnv().URL
+			d = Destination{endpoint, endpoint}
+		}
 	}
 	for signal, lane := range lanes {
 		if strings.EqualFold(os.Getenv("OTEL_"+signal+"_EXPORTER"), "none") {
@@ -93,12 +98,34 @@ func dialOwner(w *workspace.Workspace) []grpc.DialOption {
 	})}
 }
 
+// ofRemote returns the token's header and the transport if the endpoint is $SWARMKIT_SERVER. No other
+// endpoint gets the token.
+func ofRemote(endpoint string) (headers map[string]string, transport credentials.TransportCredentials) {
+	remote := api.RemoteFromEnv()
+	if remote.URL != endpoint && !strings.HasPrefix(remote.URL, endpoint+"/") {
+		return nil, nil
+	}
+	config, err := remote.TLS()
+	if err != nil { // the SDK has refused to open
+		return nil, nil
+	}
+	if headers = map[string]string{}; remote.Token != "" {
+		headers["authorization"] = "Bearer " + remote.Token
+	}
+	if config == nil {
+		return headers, insecure.NewCredentials()
+	}
+	return headers, credentials.NewTLS(config)
+}
+
 // The exporters read headers, certificates, compression and timeout from the OTEL_* variables.
 // Their own retries are off: the spool does that, without giving up.
 
 func logOptions(w *workspace.Workspace, endpoint string) []otlploggrpc.Option {
 	noRetry := otlploggrpc.WithRetry(otlploggrpc.RetryConfig{})
-	if endpoint != owner {
+	if headers, transport := ofRemote(endpoint); transport != nil {
+		return []otlploggrpc.Option{noRetry, otlploggrpc.WithEndpointURL(endpoint), otlploggrpc.WithHeaders(headers), otlploggrpc.WithTLSCredentials(transport)}
+	} else if endpoint != owner {
 		return []otlploggrpc.Option{noRetry, otlploggrpc.WithEndpointURL(endpoint)}
 	}
 	return []otlploggrpc.Option{
@@ -109,7 +136,9 @@ func logOptions(w *workspace.Workspace, endpoint string) []otlploggrpc.Option {
 
 func traceOptions(w *workspace.Workspace, endpoint string) []otlptracegrpc.Option {
 	noRetry := otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{})
-	if endpoint != owner {
+	if headers, transport := ofRemote(endpoint); transport != nil {
+		return []otlptracegrpc.Option{noRetry, otlptracegrpc.WithEndpointURL(endpoint), otlptracegrpc.WithHeaders(headers), otlptracegrpc.WithTLSCredentials(transport)}
+	} else if endpoint != owner {
 		return []otlptracegrpc.Option{noRetry, otlptracegrpc.WithEndpointURL(endpoint)}
 	}
 	return []otlptracegrpc.Option{
