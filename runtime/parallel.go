@@ -44,6 +44,7 @@ var errSiblingFailed = fmt.Errorf("another child of the group failed: %w", conte
 
 // Parallel runs a group and waits for all of it. A child's failure is in its result; the error is
 // for the group: it was cancelled, no child succeeded, one failed under FailFast, or Merge failed.
+// If a child ends with [ErrPending], so does the group, with nothing merged.
 // A child's panic is raised again here once the others have ended.
 func Parallel[T any](ctx context.Context, group Group[T]) (GroupResult[T], error) {
 	parent, err := nextStep(ctx)
@@ -140,7 +141,7 @@ func (g *Group[T]) runOne(ctx context.Context, s *scope, child Child[T], slot in
 		result = runChild(r, spec, child.Run)
 	}
 	switch {
-	case result.Err == nil:
+	case result.Err == nil, errors.Is(result.Err, ErrPending):
 	case result.Status == semconv.StatusTimeout:
 		s.emit(semconv.ParallelChildTimeout, about().float("timeout_seconds", g.timeoutSeconds()))
 	case result.Status == semconv.StatusCancelled:
@@ -155,6 +156,9 @@ func (g *Group[T]) judge(results []Result[T]) (semconv.Status, error) {
 	status, succeeded := semconv.StatusCompleted, 0
 	var errs []error
 	for _, result := range results {
+		if errors.Is(result.Err, ErrPending) {
+			return semconv.StatusPartial, result.Err
+		}
 		if result.Status != semconv.StatusCompleted {
 			status = semconv.StatusPartial
 		}

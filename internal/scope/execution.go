@@ -141,6 +141,8 @@ func (b *builder) settleExecution() {
 	}
 }
 
+var cutShort = []semconv.Status{semconv.StatusPartial, semconv.StatusCancelled, semconv.StatusIncomplete, semconv.StatusWaiting}
+
 // finish fills the run's state from its latest execution.
 func (b *builder) finish() {
 	r, e := b.run, b.execution
@@ -152,12 +154,22 @@ func (b *builder) finish() {
 		b.closeRest()
 		b.settleExecution()
 	}
+	// A call that a resumed run takes up again is still one call.
+	var unfinished []string
 	for _, span := range r.Spans {
 		if !span.Closed {
 			span.End = max(r.LastEventAt, span.Start)
 		}
-		if span.Scope == semconv.ScopeTool {
+		if span.Scope != semconv.ScopeTool {
+			continue
+		}
+		if at := slices.Index(unfinished, span.CallID); at >= 0 {
+			unfinished = slices.Delete(unfinished, at, at+1)
+		} else {
 			r.ToolCalls++
+		}
+		if span.OnWire && span.CallID != "" && span.Start < e.Start && slices.Contains(cutShort, span.Status) {
+			unfinished = append(unfinished, span.CallID)
 		}
 	}
 	for _, review := range r.Reviews {
