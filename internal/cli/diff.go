@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -92,7 +93,7 @@ func deltas(c *explain.Change) []string {
 			text = "·"
 		}
 		if !exact {
-			return "~" + text
+			return "~" + strings.Replace(text, "·", "0", 1)
 		}
 		return text
 	}

@@ -78,9 +78,23 @@ func branches(rows []explain.Row, deepest int) []string {
 	return lines
 }
 
+// withoutLoneFolds drops each folded row that is all its parent has, and marks the parent instead.
+func withoutLoneFolds(trace *query.TraceResponse) *query.TraceResponse {
+	kept := &query.TraceResponse{Heading: trace.Heading}
+	for i, row := range trace.Rows {
+		if row.Kind == explain.KindFolded && i > 0 && trace.Rows[i-1].Depth < row.Depth && (i+1 == len(trace.Rows) || trace.Rows[i+1].Depth < row.Depth) {
+			kept.Rows[len(kept.Rows)-1].Name += " …"
+		} else {
+			kept.Rows = append(kept.Rows, row)
+		}
+	}
+	return kept
+}
+
 func printTrace(app *App, trace *query.TraceResponse) {
 	const figures, leastBar = 24, 16
 	room := max(app.Width-figures-leastBar-2, 20)
+	trace = withoutLoneFolds(trace)
 	lines := branches(trace.Rows, room/4)
 	names, nameWidth, whole := make([]string, len(trace.Rows)), len("SPAN"), 0.0
 	for i := range trace.Rows {

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -85,10 +84,7 @@ func printHanging(app *App, prefix, text string) {
 // cited writes the positions that a step rests on.
 func cited(app *App, step *explain.Step) string {
 	const most = 4
-	positions := step.Positions
-	if len(positions) == 0 {
-		positions = []int64{step.Position}
-	}
+	positions := step.Evidence()
 	var text string
 	for _, position := range positions[:min(len(positions), most)] {
 		text += " " + app.Paint(term.Dim, "#"+strconv.FormatInt(position, 10))
@@ -112,7 +108,7 @@ func printWhy(app *App, why *query.WhyResponse) {
 		}
 		prefix := fmt.Sprintf("%s  %s  ", app.Paint(term.Dim, fmt.Sprintf("%7s", offset)), app.Paint(stepStyle(step), fmt.Sprintf("%-8s", step.Kind)))
 		evidence := cited(app, step)
-		if slices.ContainsFunc(why.Findings, func(f *explain.Step) bool { return f.Summary == step.Summary }) {
+		if why.Restates(step) {
 			text = term.Fit(text, min(app.Width, 120)-ansi.StringWidth(prefix+evidence)) // it is told in full below
 		}
 		printHanging(app, prefix, text+evidence)

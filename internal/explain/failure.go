@@ -51,7 +51,7 @@ func (t *Tree) failed(n *node) *Step {
 func during(n *node) string {
 	for at := n; len(at.children) > 0; {
 		at = slices.MaxFunc(at.children, func(a, b *node) int { return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.Start, b.Start)) })
-		if at.Status != n.Status || at.Status == semconv.StatusCompleted {
+		if at.Status != n.Status || at.Status == semconv.StatusCompleted || at.Status == semconv.StatusFailed && at.wentWrong() {
 			break
 		} else if at.isCall() {
 			return " during a call of " + at.label()

@@ -114,7 +114,7 @@ func (t *Tree) waitingFindings(chain []*Step) (steps []*Step) {
 	}
 	// A tool call that is only detected waits for the one before it.
 	busy := func(n *node) bool {
-		return !n.Closed && (n.Scope != semconv.ScopeTool || len(n.Steps) > 1)
+		return !n.Closed && (n.Scope != semconv.ScopeTool || n.last().Name != semconv.ToolCallDetected)
 	}
 	for _, n := range t.nodes {
 		if !busy(n) || n.Status == semconv.StatusWaiting || slices.ContainsFunc(n.children, busy) || !n.isCall() && n.Run.WaitingOn != "" {

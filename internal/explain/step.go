@@ -122,6 +122,14 @@ func (s *Spending) Cost() string {
 	return term.AtLeast(term.Dollars(s.CostUSD), s.WithoutUsage+s.Unpriced > 0)
 }
 
+// Evidence returns the positions that the step rests on.
+func (s *Step) Evidence() []int64 {
+	if len(s.Positions) == 0 {
+		return []int64{s.Position}
+	}
+	return s.Positions
+}
+
 // Time returns when the step's event happened.
 func (s *Step) Time() time.Time {
 	at, _ := time.Parse(time.RFC3339Nano, s.Timestamp) // this package wrote it

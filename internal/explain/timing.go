@@ -83,14 +83,15 @@ func (p *pathFinder) walk(n *node, from, cursor int64) {
 		p.walk(child, start, cursor)
 		cursor = start
 	}
-	// A hand-over may overlap or leave a gap by about this much.
+	// A hand-over may overlap by slack, or leave a gap.
 	const slack = int64(2 * time.Millisecond)
+	gap := max(slack, (cursor-from)/50)
 	children := slices.DeleteFunc(slices.Clone(n.children), func(c *node) bool { return c.Start <= 0 || c.End <= max(c.Start, from) })
 	slices.SortStableFunc(children, func(a, b *node) int { return cmp.Compare(b.End, a.End) })
 	// beside is the earliest child that was still running at the cursor. It fills a gap that no other does.
 	var beside *node
 	for _, child := range children {
-		if beside != nil && beside.Start < cursor && child.End < cursor-slack && cursor > from {
+		if beside != nil && beside.Start < cursor && max(child.End, from) < cursor-gap {
 			enter(beside)
 		}
 		switch {
@@ -101,7 +102,7 @@ func (p *pathFinder) walk(n *node, from, cursor int64) {
 			beside = child
 		}
 	}
-	if beside != nil && beside.Start < cursor && cursor > from {
+	if beside != nil && beside.Start < cursor && from < cursor-gap {
 		enter(beside)
 	}
 	keep(from)

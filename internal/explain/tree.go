@@ -168,3 +168,6 @@ func (t *Tree) ownStatus(n *node) semconv.Status {
 func lasting(nanoseconds int64) string { return term.Duration(time.Duration(max(nanoseconds, 0))) }
 
 func millis(nanoseconds int64) *float64 { return new(float64(nanoseconds/1e3) / 1e3) }
+
+// StatusOf returns the status of a run of the family, stale included.
+func (t *Tree) StatusOf(r *scope.Run) semconv.Status { return r.StatusAt(t.staleBefore) }

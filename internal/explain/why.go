@@ -26,6 +26,11 @@ type Why struct {
 // Steps returns the chain, then the findings, then the outcome.
 func (w *Why) Steps() []*Step { return slices.Concat(w.Chain, w.Findings, []*Step{w.Outcome}) }
 
+// Restates reports whether a finding says all that a step of the chain does.
+func (w *Why) Restates(step *Step) bool {
+	return slices.ContainsFunc(w.Findings, func(f *Step) bool { return f.Summary == step.Summary })
+}
+
 // Why explains the run. With a limit, like steps of the chain are folded into one, and no more
 // than that many are kept.
 func (t *Tree) Why(limit int) Why {
