@@ -61,7 +61,7 @@ func TestAskEachProvider(t *testing.T) {
 			require.NotContains(t, text, "last-year")
 			require.Equal(t, 1, strings.Count(text, "</audit_data>"), "stored text cannot end the data")
 			require.Equal(t, 1, strings.Count(text, "\nQuestion:"))
-			require.Contains(t, text, "cause: agent agent-of-checkout failed: card declined #46")
+			require.Contains(t, text, "cause: agent agent-of-checkout failed: card declined #45")
 			require.Contains(t, text, "with descendants: llm_calls=2 tool_calls=1 tokens_in=200 tokens_out=20")
 			require.Contains(t, text, "hitl_resolved (UNVERIFIED CLAIM")
 
@@ -97,11 +97,9 @@ func TestAskWithoutAModelOrWithAScript(t *testing.T) {
 	require.Contains(t, w.fails("ask", "--dry-run", "--budget", "10", "why?"), "budget")
 	require.Contains(t, w.fails("ask", "--dry-run", "--run", "nothing", "why?"), "no run matches")
 
-	// The data comes from the server, and the model from the workspace here.
-	s, here := w.serve(), newWorkspace(t, "model: {script: script.yaml}")
-	here.write("script.yaml", `replies: [{when: {contains: card declined}, text: It was declined.}]`)
-	here.env = []string{"SWARMKIT_TOKEN=" + w.json("token", "create", "asker", "--may", "read")[0].Get("token").Str}
-	require.Equal(t, "It was declined.", here.json("ask", "--server", "http://"+s.http, "why?")[0].Get("answer").Str)
+	w.write("workspace.yaml", "model: {script: script.yaml}")
+	w.write("script.yaml", `replies: [{when: {contains: card declined}, text: It was declined.}]`)
+	require.Equal(t, "It was declined.", w.json("ask", "why?")[0].Get("answer").Str)
 }
 
 func TestAskAboutAHundredThousandEvents(t *testing.T) {

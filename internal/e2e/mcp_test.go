@@ -61,7 +61,7 @@ func TestMCPAnswersTheOfficialClient(t *testing.T) {
 	require.Less(t, len(call("trace", fields{"run": "good"})), 100)
 	require.EqualValues(t, -299*110, call("diff", fields{"a": "good", "b": "bad"})[0].Get("delta_tokens").Int())
 	require.EqualValues(t, 30100, call("cost", nil)[0].Get("tokens_in").Int())
-	require.Equal(t, []string{`["n"]`, `[301]`}, column(call("sql", fields{"query": "SELECT count(*) n FROM model_calls"}), "@this"))
+	require.Equal(t, []string{"n", "301"}, column(call("sql", fields{"query": "SELECT count(*) n FROM model_calls"}), "0"))
 	require.EqualValues(t, 7, call("events", fields{"after_position": 6, "limit": 1})[0].Get("position").Int())
 	page := call("events", fields{"run": "good", "limit": 500})
 	last := len(page) - 1
