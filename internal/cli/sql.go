@@ -60,7 +60,7 @@ query is read from stdin.`,
 			case asCSV:
 				err = printCSV(app, &result)
 			case app.Pretty:
-				printResult(app, &result)
+				printRows(app, &result)
 			default:
 				err = printObjects(app, &result)
 			}
@@ -146,9 +146,9 @@ func shownCell(column usersql.Column, cell gjson.Result) string {
 	return term.Fit(cellText(cell), 2000)
 }
 
-// printResult prints a table, with the widest texts cut to fit. If that leaves too little of them,
+// printRows prints a table, with the widest texts cut to fit. If that leaves too little of them,
 // it prints a block for each row instead.
-func printResult(app *App, result *query.SQLResult) {
+func printRows(app *App, result *query.SQLResult) {
 	const gap, narrowest = 2, 12
 	whole := func(c usersql.Column) bool { return c.IsNumber() || strings.HasPrefix(c.Type, "TIMESTAMP") }
 	headers, widths := make([]string, len(result.Columns)), make([]int, len(result.Columns))

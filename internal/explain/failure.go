@@ -70,7 +70,7 @@ func (t *Tree) ownCause(n *node) *Step {
 	step := failureStep(n, n.failure())
 	if opening := t.groupLimit(n); opening != nil {
 		step.Status, step.Positions = semconv.StatusTimeout, []int64{opening.Position, step.Position}
-		step.Summary = fmt.Sprintf("%s timed out%s: its parallel group allows %s", n.label(), during(n), lasting(limitOf(opening)))
+		step.Summary = fmt.Sprintf("%s timed out%s: its parallel group allows %s", n.label(), during(n), lasting(t.limitOf(opening)))
 		return step
 	}
 	budget := n.event(semconv.LoopBudgetExceeded)
@@ -103,7 +103,7 @@ func cancelReason(n *node) string {
 // stopOf returns a person's request to stop that reached an execution: its own, or an ancestor's.
 func stopOf(execution *scope.Span) *scope.Step {
 	for above := execution; above != nil; above = above.Parent {
-		if above.Scope != semconv.ScopeRun {
+		if r := above.Run; above.Scope != semconv.ScopeRun || len(r.Executions) == 1 && r.StopRequestedAt == 0 {
 			continue
 		}
 		for _, s := range above.Steps {
@@ -116,9 +116,14 @@ func stopOf(execution *scope.Span) *scope.Step {
 	return nil
 }
 
-func limitOf(opening *scope.Step) int64 {
+// limitOf returns the time limit that an event states. It is read once, since a group's opening
+// event lists all its children.
+func (t *Tree) limitOf(s *scope.Step) int64 {
 	const longest = 1e9
-	return int64(min(gjson.Get(opening.Payload, "timeout_seconds").Float(), longest) * float64(time.Second))
+	if _, known := t.limits[s]; !known {
+		t.limits[s] = int64(min(gjson.Get(s.Payload, "timeout_seconds").Num, longest) * float64(time.Second))
+	}
+	return t.limits[s]
 }
 
 // groupLimit returns the opening event of the parallel group whose time limit ended an agent, or
@@ -129,7 +134,7 @@ func (t *Tree) groupLimit(n *node) *scope.Step {
 		return nil
 	}
 	unexplained := n.Status == semconv.StatusCancelled && cancelReason(n) == "" && stopOf(n.Span) == nil
-	limit := limitOf(group.Steps[0])
+	limit := t.limitOf(group.Steps[0])
 	if limit <= 0 || n.Status != semconv.StatusTimeout && !unexplained {
 		return nil
 	}
@@ -172,7 +177,10 @@ func (q *inquiry) lostIn(n *node) (steps []*Step) {
 		case semconv.ParallelChildFailed:
 			status, how = semconv.StatusFailed, "failed"+after(": ", field(s, "error_message"))
 		case semconv.ParallelChildTimeout:
-			status, how = semconv.StatusTimeout, "timed out: its parallel group allows "+lasting(limitOf(s))
+			status, how = semconv.StatusTimeout, "timed out"
+			if limit := q.limitOf(s); limit > 0 {
+				how += ": its parallel group allows " + lasting(limit)
+			}
 		case semconv.ParallelChildCancelled:
 			status, how = semconv.StatusCancelled, "was cancelled"+after(": ", field(s, "reason"))
 		case semconv.SubagentResultFallback:

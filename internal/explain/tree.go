@@ -30,6 +30,7 @@ type Tree struct {
 	now, staleBefore int64
 	// severalAgents is set when a sentence has to say whom it is about.
 	severalAgents bool
+	limits        map[*scope.Step]int64
 }
 
 type node struct {
@@ -48,6 +49,7 @@ type node struct {
 func New(run *scope.Run, now time.Time, staleBefore int64) *Tree {
 	t := &Tree{Run: run, Status: run.StatusAt(staleBefore), family: run.Family(), now: now.UnixNano(), staleBefore: staleBefore}
 	t.top = &node{Span: &scope.Span{Run: run, Start: run.StartedAt, End: run.LastEventAt, Closed: true}, depth: -1}
+	t.limits = map[*scope.Step]int64{}
 	count := 0
 	for _, r := range t.family {
 		count += len(r.Spans)

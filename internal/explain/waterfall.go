@@ -111,7 +111,7 @@ func (t *Tree) row(n *node) Row {
 	if n.Status.IsError() {
 		row.ErrorMessage = clip(n.message(), maxQuote)
 	} else if opening := t.groupLimit(n); opening != nil {
-		row.ErrorMessage = "timed out: its parallel group allows " + lasting(limitOf(opening))
+		row.ErrorMessage = "timed out: its parallel group allows " + lasting(t.limitOf(opening))
 	}
 	if _, known := n.took(); known {
 		row.OffsetMS, row.DurationMS = millis(n.Start-t.top.Start), millis(t.endOf(n)-n.Start)
