@@ -29,6 +29,9 @@ var commands = []struct {
 		newWhy,
 		newTrace,
 		newDiff,
+		newSQL,
+		newAsk,
+		newMCP,
 		newCost,
 	}},
 	{"Decide", []func(*App) *cobra.Command{
