@@ -120,7 +120,8 @@ func runTopology(ctx context.Context, app *App, ws *workspace.Workspace, path st
 	}
 	options := swarm.Options{NoWait: o.noWait, SDK: recordHere(app)}
 	if !o.quiet {
-		options.SDK = append(options.SDK, swarmkit.WithSink(newRunPrinter(app, checkpoint.RunID).print))
+		printer := &runPrinter{app: app, runID: checkpoint.RunID, summaries: map[string]string{}}
+		options.SDK, options.Waiting, options.Answered = append(options.SDK, swarmkit.WithSink(printer.print)), printer.waiting, printer.answered
 	}
 	var result swarm.Result
 	done := o.resume == "" // a new run that cannot begin leaves nothing behind
@@ -144,8 +145,10 @@ func runTopology(ctx context.Context, app *App, ws *workspace.Workspace, path st
 	if result.Status == "" {
 		return err
 	}
-	status := printResult(app, ws, checkpoint.RunID, result, done)
-	return cmp.Or[error](err, status)
+	if status := printResult(app, ws, checkpoint.RunID, result, done); err == nil && status != 0 {
+		return status
+	}
+	return err
 }
 
 func openCheckpoint(app *App, ws *workspace.Workspace, path string, o runOptions) (*swarm.Checkpoint, error) {

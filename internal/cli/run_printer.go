@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/swarmkit/swarmkit/internal/term"
+	swarmkit "github.com/swarmkit/swarmkit/runtime"
 	"github.com/swarmkit/swarmkit/runtime/event"
 	"github.com/swarmkit/swarmkit/semconv"
 )
@@ -17,10 +17,11 @@ import (
 type runPrinter struct {
 	app   *App
 	runID string
-	mu    sync.Mutex
-}
 
-func newRunPrinter(app *App, runID string) *runPrinter { return &runPrinter{app: app, runID: runID} }
+	mu sync.Mutex
+	// summaries holds the reviews by id. A resumed run asks again for those that have their answer already.
+	summaries map[string]string
+}
 
 // print ignores write errors: a run goes on when its reader has left.
 func (p *runPrinter) print(e event.Event) {
@@ -28,10 +29,30 @@ func (p *runPrinter) print(e event.Event) {
 	defer p.mu.Unlock()
 	if !p.app.Pretty {
 		_, _ = p.app.Out.Write(term.SafeJSON(append(e.AppendMembers([]byte{'{'}), "}\n"...)))
-	} else if text, style := p.tell(&e); text != "" {
-		p.app.Printf("%s %s\n", p.app.Paint(term.Dim, time.Unix(0, e.Time).Format("[15:04:05]")), p.app.Paint(style, term.Fit(text, 4*p.app.Width)))
+		_ = p.app.Out.Flush()
+	} else {
+		p.say(p.tell(&e))
 	}
-	_ = p.app.Out.Flush()
+}
+
+func (p *runPrinter) say(text string, style term.Style) {
+	if p.app.Pretty && text != "" {
+		p.app.Printf("%s %s\n", p.app.Paint(term.Dim, p.app.Now().Format("[15:04:05]")), p.app.Paint(style, term.Fit(text, 4*p.app.Width)))
+		_ = p.app.Out.Flush()
+	}
+}
+
+func (p *runPrinter) waiting(reviewID string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.say(p.summaries[reviewID]+" → review queue", term.Yellow)
+	p.say("hitl requested: see `swarmkit review "+shortID(p.runID)+"`", term.Yellow)
+}
+
+func (p *runPrinter) answered(agent string, answer swarmkit.Answer) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.say(agent+": "+answer.Decision+" by "+answer.By, term.Plain)
 }
 
 func (p *runPrinter) tell(e *event.Event) (string, term.Style) {
@@ -59,7 +80,7 @@ func (p *runPrinter) tell(e *event.Event) (string, term.Style) {
 			return agent + "model call " + get("attempt") + " failed: " + get("error_message"), term.Red
 		}
 	case semconv.HITLRequested:
-		return fmt.Sprintf("hitl requested: see `swarmkit review %s` (%s)", shortID(p.runID), get("summary")), term.Yellow
+		p.summaries[get("review_queue_id")] = get("summary")
 	case semconv.SkillGapSurfaced:
 		return "skill gap: " + get("summary"), term.Yellow
 	case semconv.SessionEnd:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"sync/atomic"
 	"testing"
 
@@ -64,4 +65,28 @@ replies:
 	require.Contains(t, results[2], "invalid arguments")
 	require.EqualValues(t, 2, calls.Load())
 	require.Equal(t, "Count an item.", server.Requests()[0].Tools[0].Description)
+}
+
+// TestStdioMCPServer is no test by itself. Started by `swarmkit run`, it serves one tool.
+func TestStdioMCPServer(t *testing.T) {
+	if greeting := os.Getenv("STDIO_GREETING"); greeting != "" {
+		server := mcp.NewServer(&mcp.Implementation{Name: "greeter"}, nil)
+		mcp.AddTool(server, &mcp.Tool{Name: "greet"}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: greeting}}}, nil, nil
+		})
+		require.NoError(t, server.Run(t.Context(), &mcp.StdioTransport{}))
+	}
+}
+
+func TestASwarmStartsAnMCPServerOfItsOwn(t *testing.T) {
+	t.Parallel()
+	self, err := os.Executable()
+	require.NoError(t, err)
+	w := swarmWorkspace(t, "", fmt.Sprintf(`
+root: {id: lead, prompt: p, skills: [greet]}
+skills: {greet: {mcp: {server: greeter}}}
+mcp_servers: {greeter: {command: [%q, -test.run=^TestStdioMCPServer$]}}`, self),
+		"replies: [{when: {turn: 1}, tool_calls: [{name: greet}]}, {when: {last: good day}, text: greeted}]")
+	w.env = []string{"STDIO_GREETING=good day", "SWARMKIT_BIN=" + binary}
+	require.Equal(t, "greeted", swarmResult(t, w.run("run", "swarm.yaml")).Get("output").Str)
 }

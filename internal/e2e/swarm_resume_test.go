@@ -128,10 +128,13 @@ func TestASwarmInterruptedAtEachStepResumesToTheSameResult(t *testing.T) {
 			require.Equal(t, "a\nb\nc\nd\ne\n", w.fileText("ran.txt"))
 			runs := w.runs()
 			require.Len(t, runs, 4)
+			var tools int64
 			for _, run := range runs {
+				tools += run.Get("tool_calls").Int()
 				require.Equal(t, "completed", run.Get("status").Str)
 				require.Equal(t, runs[id].Get("trace_id").Str, run.Get("trace_id").Str)
 			}
+			require.EqualValues(t, 8, tools)
 			w.requireNoCheckpoint()
 			require.Contains(t, w.fails("run", "--resume", id), "no checkpoint")
 		})

@@ -200,7 +200,7 @@ skills:
   literal: {parameters: {a: {type: string}}, command: [sh, -c, 'echo "$2"; cat', sh, --, "{{a}}"]}
   save: {category: persistence, command: [touch, saved]}
   env: {command: [sh, -c, 'echo "[$ANTHROPIC_API_KEY$DB_PASSWORD]"']}
-  lend: {command: [sh, -c, 'echo ${#PGPASSWORD}'], env_refs: {PGPASSWORD: db}}
+  lend: {command: [sh, -c, 'echo ${#PGPASSWORD} $PGPASSWORD'], env_refs: {PGPASSWORD: db}}
   fail: {command: [sh, -c, 'echo broken >&2; exit 7']}
   slow: {command: [sleep, "600"], timeout: 50ms}
   other: {command: [touch, saved]}`, `
@@ -225,7 +225,7 @@ replies:
 	results := toolResults(server)
 	for i, want := range []string{
 		"<x; touch saved $(touch saved) * {{b}}><1><two words>", "take it for an option", "take it for an option", `want "string"`,
-		"--force\n{\"a\":\"--force\"}", "Nothing is written.", "[]", "5", "exit status 7\nbroken", "took more than 50ms", "no such skill", "no such skill",
+		"--force\n{\"a\":\"--force\"}", "Nothing is written.", "[]", "5 [REDACTED:credential]", "exit status 7\nbroken", "took more than 50ms", "no such skill", "no such skill",
 	} {
 		require.Contains(t, results[i], want)
 	}

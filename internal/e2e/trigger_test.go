@@ -102,7 +102,7 @@ triggers: [{id: push, topology: swarm.yaml, webhook: {secret_ref: hook}, max_run
 	github := func(body, signed string) (int, string) {
 		mac := hmac.New(sha256.New, []byte(secret))
 		mac.Write([]byte(signed))
-		return request(http.MethodPost, url, body, "X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
+		return request(http.MethodPost, url, body, "X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)), "Host", "hooks.example.com")
 	}
 	standard := func(body string, at time.Time) int {
 		signer, _ := webhooks.NewWebhookRaw([]byte(secret))

@@ -27,6 +27,9 @@ import (
 type Options struct {
 	// NoWait ends the execution when a person has to answer, instead of waiting.
 	NoWait bool
+	// Waiting is told of a review that has no answer yet, and Answered of the answer to a verdict's.
+	Waiting  func(reviewID string)
+	Answered func(agent string, answer swarmkit.Answer)
 	// SDK is added to the options with which the SDK is opened.
 	SDK []swarmkit.Option
 }
@@ -54,6 +57,9 @@ type Engine struct {
 	models     map[workspace.Model]model.Provider
 	skills     map[string]*tool
 	servers    map[string]*mcpServer
+
+	// lent holds each credential that a skill is given, and what replaces it in any skill's result.
+	lent []string
 
 	// mu guards the spending of the runs.
 	mu sync.Mutex
@@ -193,6 +199,9 @@ func (e *Engine) Run(ctx context.Context) (result Result, done bool) {
 			}
 		}
 		_, err = r.execute(ctx)
+		if resumed { // the SDK knows only this execution's cost
+			err = cmp.Or(err, swarmkit.Annotate(ctx, swarmkit.Fields{"total_cost_usd": r.spent.total()}))
+		}
 		return err
 	})
 	if result, done = r.result(); done {
@@ -234,14 +243,24 @@ func (e *Engine) environment(refs map[string]string) ([]string, error) {
 		return secret[name]
 	})
 	for name, ref := range refs {
-		value, err := e.workspace.Secret(ref)
+		value, err := e.lend(ref)
 		if err != nil {
 			return nil, fmt.Errorf("env_refs.%s: %w", name, err)
 		}
 		env = append(env, name+"="+value)
 	}
-	return env, nil
+	return append(env, workspace.EnvVar+"="+e.workspace.Dir), nil
 }
+
+func (e *Engine) lend(ref string) (string, error) {
+	secret, err := e.workspace.Secret(ref)
+	if secret != "" {
+		e.lent = append(e.lent, secret, "[REDACTED:credential]")
+	}
+	return secret, err
+}
+
+func (e *Engine) strike(text string) string { return strings.NewReplacer(e.lent...).Replace(text) }
 
 // idOf returns the id of a step's child run, review or files: the same in every execution.
 func idOf(key string) string { return uuid.NewSHA1(uuid.NameSpaceOID, []byte(key)).String() }

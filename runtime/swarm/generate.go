@@ -27,7 +27,10 @@ func (r *run) generate(ctx context.Context, key string, request model.Request, s
 	return model.Retry{}.Do(ctx, func(attempt int) (answer model.Response, err error) {
 		described.Attempt = attempt
 		// The run's children are at rest while it calls its model, so the difference is this call's.
-		before := swarmkit.Spent(ctx).CostUSD
+		before := swarmkit.Spent(ctx)
+		if err := r.charge(spending{Unknown: 1}); err != nil { // so it stays, if the process dies in the call
+			return answer, err
+		}
 		_, err = swarmkit.CallModel(ctx, described, func(ctx context.Context, call *swarmkit.ModelCall) (reply swarmkit.ModelReply, err error) {
 			answer, err = provider.Generate(ctx, request, func(d model.Delta) {
 				_ = call.Delta(swarmkit.Delta{Kind: string(d.Kind), Text: d.Text}) // it fails the call at its end
@@ -41,23 +44,35 @@ func (r *run) generate(ctx context.Context, key string, request model.Request, s
 			}
 			return reply, r.checkpoint.put(key, answer)
 		})
-		return answer, cmp.Or(r.charge(swarmkit.Spent(ctx).CostUSD-before, err == nil && answer.Usage == nil), err)
+		after := swarmkit.Spent(ctx)
+		cost := spending{after.CostUSD - before.CostUSD, after.Unpriced - before.Unpriced - 1, err == nil && answer.Usage == nil}
+		return answer, cmp.Or(r.charge(cost), err)
 	})
 }
 
 // spending is what a run and its descendants have cost in all executions.
 type spending struct {
 	USD float64
+	// Unknown counts the calls that USD leaves out.
+	Unknown int
 	// Unmeasured is set once an answer has come without its usage.
 	Unmeasured bool
 }
 
-func (r *run) charge(usd float64, unmeasured bool) error {
+func (s spending) total() *float64 {
+	if s.Unknown > 0 {
+		return nil
+	}
+	return &s.USD
+}
+
+// charge adds to the root, and to the runs between that have a cost limit.
+func (r *run) charge(more spending) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for at := r; at != nil; at = at.parent {
-		if at.agent.Limits.MaxCostUSD != nil {
-			at.spent = spending{at.spent.USD + usd, at.spent.Unmeasured || unmeasured}
+		if at.agent.Limits.MaxCostUSD != nil || at.parent == nil {
+			at.spent = spending{at.spent.USD + more.USD, at.spent.Unknown + more.Unknown, at.spent.Unmeasured || more.Unmeasured}
 			if err := r.checkpoint.put(at.id+"/spent", at.spent); err != nil {
 				return err
 			}

@@ -68,7 +68,7 @@ func (e *Engine) transport(config MCPServer) (_ mcp.Transport, err error) {
 	if config.URL != "" {
 		client := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 		if config.TokenRef != "" {
-			token, err := e.workspace.Secret(config.TokenRef)
+			token, err := e.lend(config.TokenRef)
 			if err != nil {
 				return nil, fmt.Errorf("token_ref: %w", err)
 			}

@@ -34,7 +34,7 @@ func isVerdict(word string) bool {
 }
 
 func (s *step) asking(question string) swarmkit.Asking {
-	return swarmkit.Asking{Key: s.key + "/" + question, NoWait: s.options.NoWait}
+	return swarmkit.Asking{Key: s.key + "/" + question, NoWait: s.options.NoWait, Waiting: s.options.Waiting}
 }
 
 // settled is a verdict as the agent's model gets it.
@@ -56,6 +56,9 @@ func (s *step) settle(ctx context.Context, v swarmkit.Verdict) (string, error) {
 		answer, err := swarmkit.RequestReview(ctx, swarmkit.Review{Asking: s.asking("verdict"), Summary: summary, Subject: v, Verdict: v})
 		if err != nil && !errors.Is(err, swarmkit.ErrDenied) {
 			return "", err
+		}
+		if s.options.Answered != nil {
+			s.options.Answered(s.agent.ID, answer)
 		}
 		final.Review, final.Comment = answer.Decision, answer.Comment
 		if answer.Decision == semconv.DecisionEdited {

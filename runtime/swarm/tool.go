@@ -91,7 +91,7 @@ func (r *run) call(ctx context.Context, index int, call model.ToolCall) (model.T
 				return model.ToolResult{}, err
 			}
 			if !out.Failed {
-				out = failure(err)
+				out = s.failure(err)
 			}
 		}
 	}
@@ -106,12 +106,12 @@ func (r *run) call(ctx context.Context, index int, call model.ToolCall) (model.T
 
 func (s *step) outcomeKey() string { return s.key + "/outcome" }
 
-func failure(err error) outcome {
+func (s *step) failure(err error) outcome {
 	text := err.Error()
 	if detailed, ok := errors.AsType[*detailedError](err); ok {
 		text += "\n" + detailed.detail
 	}
-	return outcome{Content: clip(text), Failed: true}
+	return outcome{Content: clip(s.strike(text)), Failed: true}
 }
 
 func (s *step) invoke(ctx context.Context, index int, call model.ToolCall, out *outcome) error {
@@ -130,11 +130,11 @@ func (s *step) invoke(ctx context.Context, index int, call model.ToolCall, out *
 	}
 	_, err := swarmkit.Tool(ctx, described, func(ctx context.Context) (any, error) {
 		text, err := t.perform(ctx, s)
-		switch {
+		switch text = s.strike(text); {
 		case err != nil && s.interruption(ctx, err) != nil:
 			return nil, err
 		case err != nil:
-			*out = failure(err)
+			*out = s.failure(err)
 			text = out.Content
 		case t.Category == semconv.CategoryDecision:
 			out.Verdict = new(readVerdict(text))
