@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/tap"
 
 	"github.com/swarmkit/swarmkit/internal/api"
+	"github.com/swarmkit/swarmkit/internal/doctor"
 	"github.com/swarmkit/swarmkit/internal/node"
 )
 
@@ -26,6 +27,7 @@ type guard struct {
 	component.ShutdownFunc
 	dir          string
 	requireToken bool
+	ports        []doctor.Port
 	// serving is set while the pipelines run.
 	serving atomic.Pointer[serving]
 }
@@ -45,6 +47,7 @@ var (
 func (g *guard) Ready() error {
 	ctx, end := context.WithCancel(context.Background())
 	g.serving.Store(&serving{ctx, end})
+	g.announcePorts()
 	return nil
 }
 
@@ -59,6 +62,7 @@ func (g *guard) GetHTTPHandler(context.Context) (extensionmiddleware.WrapHTTPHan
 	return func(_ context.Context, receiver http.Handler) (http.Handler, error) {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if err := g.serveHTTP(w, r, receiver); err != nil {
+				g.countRefusal(err)
 				api.WriteError(w, err)
 			}
 		}), nil
@@ -118,12 +122,13 @@ func (g *guard) GetGRPCServerOptions(context.Context) ([]grpc.ServerOption, erro
 			authorization = values[0]
 		}
 		caller, _, err := g.identify(ctx, n, local, authorization)
-		if api.HasStatus(err, http.StatusServiceUnavailable) {
+		if g.countRefusal(err); api.HasStatus(err, http.StatusServiceUnavailable) {
 			return nil, status.Error(codes.Unavailable, err.Error())
 		} else if err != nil {
 			return nil, status.Error(codes.Unauthenticated, err.Error())
 		}
 		if err := api.Authorize(caller, api.Write); err != nil {
+			g.countRefusal(err)
 			return nil, status.Error(codes.PermissionDenied, err.Error())
 		}
 		return ctx, nil

@@ -50,6 +50,7 @@ var commands = []struct {
 		newRestore,
 	}},
 	{"Operate", []func(*App) *cobra.Command{
+		newDoctor,
 		newToken,
 	}},
 }

@@ -30,6 +30,8 @@ const (
 	nativeCacheRead
 	nativeCacheWrite
 	reasoningTokens
+	firstChunkSeconds
+	firstChunkMillis
 	cost
 	inputCost
 	outputCost
@@ -94,6 +96,8 @@ var dialects = []dialect{
 			cost:            {"gen_ai.usage.cost", "gen_ai.usage.total_cost"},
 			inputCost:       {"gen_ai.usage.input_cost"},
 			outputCost:      {"gen_ai.usage.output_cost"},
+
+			firstChunkSeconds: {"gen_ai.response.time_to_first_chunk", "gen_ai.client.operation.time_to_first_chunk"},
 		},
 	},
 	{ // OpenInference, with what LangChain puts in its metadata.
@@ -161,6 +165,8 @@ var dialects = []dialect{
 			},
 			reasoningTokens: {"ai.usage.outputTokenDetails.reasoningTokens", "ai.usage.reasoningTokens"},
 			cost:            {"ai.response.providerMetadata#openrouter.usage.cost", "ai.response.providerMetadata#gateway.cost"},
+
+			firstChunkMillis: {"ai.response.msToFirstChunk"},
 		},
 	},
 	{ // Pydantic AI, and Logfire's instrumentation of the OpenAI Agents SDK.

@@ -48,6 +48,8 @@ type Digest struct {
 	// Usage and CostUSD are nil unless the span reports them.
 	Usage   *semconv.Usage
 	CostUSD *float64
+	// FirstChunk is the nanoseconds that a stream took to begin, or zero if the span does not say.
+	FirstChunk int64
 
 	// Status is completed, failed, cancelled, or waiting for a span that ended to ask a person.
 	Status semconv.Status
@@ -173,6 +175,8 @@ func Read(r *audit.Record) Digest {
 		d.outerAgent = s.texts[outerAgent]
 	}
 	d.Usage, d.CostUSD = s.usage(), s.cost()
+	const longestWait = 1e18
+	d.FirstChunk = int64(min(cmp.Or(s.numbers[firstChunkSeconds]*1e9, s.numbers[firstChunkMillis]*1e6), longestWait))
 	d.Kind = s.kindOf(&d)
 	switch d.Kind {
 	case Agent:

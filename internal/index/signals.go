@@ -98,6 +98,9 @@ func lastStep(span *scope.Span) *scope.Step {
 
 // firstChunk returns how long a streamed call took to its first chunk.
 func firstChunk(c *scope.Call) sql.Null[int64] {
+	if n := c.Span.Foreign; n != nil {
+		return sql.Null[int64]{V: n.FirstChunk, Valid: n.FirstChunk > 0}
+	}
 	at := slices.IndexFunc(c.Span.Steps, (*scope.Step).IsDelta)
 	if at < 0 || !c.Started || c.Span.Steps[at].Time < c.Span.Start {
 		return sql.Null[int64]{}

@@ -19,6 +19,8 @@ type Pipeline struct {
 	Rejected atomic.Int64
 	// Unauthorized counts the requests that were turned away for who sent them.
 	Unauthorized atomic.Int64
+	// CommitError is set while the latest commit is one that failed.
+	CommitError atomic.Pointer[error]
 }
 
 var commitSeconds = []float64{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10}
@@ -32,6 +34,9 @@ func newPipeline(meter metric.Meter, source Source, d *derived) (*Pipeline, erro
 		p.Duplicates.Add(int64(c.Duplicates))
 		if commits.Record(context.Background(), c.Took.Seconds(), labels); c.Err != nil {
 			p.FailedCommits.Add(1)
+			p.CommitError.Store(new(c.Err))
+		} else {
+			p.CommitError.Store(nil)
 		}
 	}
 	counter := func(name, help string, count *atomic.Int64) {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -17,6 +18,7 @@ import (
 	"github.com/swarmkit/swarmkit/internal/api"
 	"github.com/swarmkit/swarmkit/internal/checkpoint"
 	"github.com/swarmkit/swarmkit/internal/control"
+	"github.com/swarmkit/swarmkit/internal/doctor"
 	"github.com/swarmkit/swarmkit/internal/follow"
 	"github.com/swarmkit/swarmkit/internal/index"
 	"github.com/swarmkit/swarmkit/internal/intake"
@@ -51,6 +53,8 @@ type Node struct {
 	Tokens    *token.Keyring
 	// Counts is what this process has taken in.
 	Counts *metrics.Pipeline
+	// Ports is set by the collector's extension, once they are open.
+	Ports atomic.Pointer[[]doctor.Port]
 	// API serves the calls of [Routes] and [query.Routes], and whatever features add.
 	API *http.ServeMux
 
