@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
+	"github.com/swarmkit/swarmkit/internal/admit"
 	"github.com/swarmkit/swarmkit/internal/api"
 	"github.com/swarmkit/swarmkit/internal/doctor"
 	"github.com/swarmkit/swarmkit/internal/node"
@@ -96,19 +97,19 @@ func (g *guard) serveHTTP(w http.ResponseWriter, r *http.Request, receiver http.
 		defer cancel()
 		defer context.AfterFunc(s.ctx, cancel)()
 		defer context.AfterFunc(valid, cancel)()
-		handler.ServeHTTP(w, r.WithContext(ctx))
+		n.ServeAPI(w, r.WithContext(ctx), handler)
 		return nil
 	}
 	if err := api.Authorize(caller, api.Write); err != nil {
 		return err
 	}
-	receiver.ServeHTTP(w, r)
+	n.Gate.ServeHTTP(w, r, receiver)
 	return nil
 }
 
 func (g *guard) GetGRPCServerOptions(context.Context) ([]grpc.ServerOption, error) {
 	// A tap runs on the headers, before the message is read.
-	return []grpc.ServerOption{grpc.InTapHandle(func(ctx context.Context, info *tap.Info) (context.Context, error) {
+	return append(admit.ServerOptions(), grpc.InTapHandle(func(ctx context.Context, info *tap.Info) (context.Context, error) {
 		n := node.Running(g.dir)
 		if n == nil {
 			return nil, status.Error(codes.Unavailable, "the server is starting or stopping")
@@ -131,6 +132,6 @@ func (g *guard) GetGRPCServerOptions(context.Context) ([]grpc.ServerOption, erro
 			g.countRefusal(err)
 			return nil, status.Error(codes.PermissionDenied, err.Error())
 		}
-		return ctx, nil
-	})}, nil
+		return n.Gate.Tap(ctx)
+	})), nil
 }

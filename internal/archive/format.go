@@ -4,6 +4,8 @@
 package archive
 
 import (
+	"bytes"
+
 	"github.com/google/uuid"
 	"golang.org/x/mod/sumdb/tlog"
 )
@@ -37,6 +39,9 @@ type line struct {
 	Subtree  *subtreeLine  `json:"subtree,omitzero"`
 	Total    *totalLine    `json:"total,omitzero"`
 }
+
+// IsRecord reports whether a line, as a [Writer] wrote it, is that of a record.
+func IsRecord(line []byte) bool { return bytes.HasPrefix(line, []byte(`{"record":`)) }
 
 // Numbers that can pass 2^53 are strings, which every JSON reader keeps exact.
 

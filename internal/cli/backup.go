@@ -53,8 +53,7 @@ func runBackup(ctx context.Context, app *App, path string) error {
 	}
 	err := untouched(ctx, app, func(client *api.Client) error {
 		return compressed(func(out io.Writer) error {
-			_, err := copyStream(ctx, out, client, node.Backup, struct{}{}, nil)
-			return err
+			return copyStream(ctx, out, client, node.Backup, struct{}{}, nil)
 		})
 	}, func(ctx context.Context, ws *workspace.Workspace, log audit.Reader) error {
 		return compressed(func(out io.Writer) error {

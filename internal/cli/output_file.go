@@ -57,18 +57,18 @@ func (w *countingWriter) Write(b []byte) (int, error) {
 	return w.Writer.Write(b)
 }
 
-// copyStream writes a call's lines to out, and returns their number.
-func copyStream[Req any](ctx context.Context, out io.Writer, client *api.Client, stream api.Stream[Req], req Req, convert func([]byte) []byte) (lines int64, err error) {
+// copyStream writes a call's lines to out, each through convert unless that is nil.
+func copyStream[Req any](ctx context.Context, out io.Writer, client *api.Client, stream api.Stream[Req], req Req, convert func([]byte) []byte) error {
 	buffered := bufio.NewWriterSize(out, 256<<10)
-	err = stream.Read(ctx, client, req, func(line []byte, _ bool) error {
-		if lines++; convert != nil {
+	err := stream.Read(ctx, client, req, func(line []byte, _ bool) error {
+		if convert != nil {
 			line = convert(line)
 		}
 		_, _ = buffered.Write(line) // the next write reports it too
 		return buffered.WriteByte('\n')
 	})
 	if err != nil {
-		return lines, err
+		return err
 	}
-	return lines, buffered.Flush()
+	return buffered.Flush()
 }

@@ -45,7 +45,9 @@ var commands = []struct {
 		newSchema,
 	}},
 	{"Prove", []func(*App) *cobra.Command{
+		newVerify,
 		newCheckpoint,
+		newExport,
 		newBackup,
 		newRestore,
 	}},

@@ -124,15 +124,19 @@ func printRuns(app *App, runs []query.Run) {
 			took = term.Duration(time.Duration(*run.DurationMS) * time.Millisecond)
 		}
 		name := strings.Repeat(" ", min(depths[i], 6)) + cmp.Or(run.TopologyID, string(run.AgentID), string(run.Service), "-")
+		status := app.Paint(term.StatusStyle(run.Status), string(run.Status))
+		if run.Truncated {
+			status += " (truncated)"
+		}
 		rows[i] = []string{
 			shortID(run.RunID),
 			term.Fit(name, max(app.Width-fixedWidth-idWidth, 12)),
-			app.Paint(term.StatusStyle(run.Status), string(run.Status)),
+			status,
 			term.Age(app.Now().Sub(run.LastEventAt.Time)),
 			took,
 			term.Count(run.TotalLLMCalls),
-			term.AtLeast(term.Count(run.TotalTokensIn+run.TotalTokensOut), run.TotalWithoutUsage > 0),
-			term.AtLeast(term.Dollars(run.TotalCostUSD), run.TotalWithoutUsage+run.TotalUnpriced > 0),
+			term.AtLeast(term.Count(run.TotalTokensIn+run.TotalTokensOut), run.TotalWithoutUsage > 0 || run.Truncated),
+			term.AtLeast(term.Dollars(run.TotalCostUSD), run.TotalWithoutUsage+run.TotalUnpriced > 0 || run.Truncated),
 		}
 	}
 	app.Table([]string{"RUN", "AGENT", "STATUS", ">SEEN", ">TOOK", ">CALLS", ">TOKENS", ">COST"}, rows)

@@ -154,7 +154,7 @@ func (w *Writer) prune(ctx context.Context) error {
 		for _, table := range []string{Calls.Name, Tools.Name, Reviews.Name, Signals.Name, Runs.Name} {
 			err = errors.Join(err, conn.Exec("DELETE FROM "+table+" WHERE run_key IN (SELECT run_key FROM run_rows WHERE last_position <= ?)", bounds.Pruned))
 		}
-		return err
+		return errors.Join(err, relinkAll(conn))
 	})
 	if err != nil {
 		return err

@@ -29,6 +29,7 @@ type Writer struct {
 	Index
 	log    *audit.Log
 	prices *price.Table
+	path   string
 
 	// turn is held, as a lock that can be given up on, while the fields below are used.
 	turn      chan struct{}
@@ -41,6 +42,8 @@ type Writer struct {
 	lastFlush time.Time
 	flushTook time.Duration
 	flushes   int
+	// leftDisk is when a full disk sent the tables to memory, or zero.
+	leftDisk time.Time
 
 	taken, flushed, pruned atomic.Int64
 }
@@ -48,7 +51,7 @@ type Writer struct {
 // Open opens or creates the index at path, or in memory if path is empty. Rows that do not belong
 // to the log are discarded.
 func Open(ctx context.Context, path string, log *audit.Log, prices *price.Table) (*Writer, error) {
-	w := &Writer{log: log, prices: prices, turn: make(chan struct{}, 1)}
+	w := &Writer{log: log, prices: prices, path: path, turn: make(chan struct{}, 1)}
 	db, err := openFile(path, false)
 	if errors.Is(err, audit.ErrBusy) {
 		return nil, err
@@ -63,7 +66,10 @@ func Open(ctx context.Context, path string, log *audit.Log, prices *price.Table)
 		}
 		_ = db.Close()
 	}
-	if err := w.create(ctx, path); err != nil {
+	if err = w.create(ctx, path); duck.IsDiskFull(err) {
+		err = w.create(ctx, "") // until the next start
+	}
+	if err != nil {
 		return nil, fmt.Errorf("create the derived tables: %w", err)
 	}
 	w.reset()
@@ -162,13 +168,17 @@ func (w *Writer) Pace(ctx context.Context) {
 // Lag returns how many records the rows do not cover yet.
 func (w *Writer) Lag() int64 { return max(w.log.Head()-w.flushed.Load(), 0) }
 
-func (w *Writer) advance(caller context.Context, through int64, flush bool) (err error) {
+func (w *Writer) advance(caller context.Context, through int64, flush bool) error {
 	select {
 	case w.turn <- struct{}{}:
 	case <-caller.Done():
 		return caller.Err()
 	}
 	defer func() { <-w.turn }()
+	return w.advanceAnywhere(caller, through, flush)
+}
+
+func (w *Writer) advanceHere(caller context.Context, through int64, flush bool) (err error) {
 	// A caller that gives up must not undo the work of others, so it is heard only between steps.
 	ctx := context.WithoutCancel(caller)
 	for err == nil && w.added < through && caller.Err() == nil {
@@ -183,11 +193,7 @@ func (w *Writer) advance(caller context.Context, through int64, flush bool) (err
 		err = w.prune(ctx)
 	}
 	if err != nil {
-		// The last commit may have been stored in spite of its error.
-		if at, ok, _ := w.progress(ctx, w.log, w.prices); ok {
-			w.stored = at
-		}
-		w.reset()
+		w.rewind(ctx)
 		return fmt.Errorf("update the derived tables: %w", err)
 	}
 	return caller.Err()

@@ -29,8 +29,6 @@ func (n *Node) checkpoint(ctx context.Context, _ struct{}) (Signed, error) {
 	return Signed{signed.Note, n.signer.PublicKey()}, err
 }
 
-// startSigning must come before any feature that writes to the log: its last checkpoint then
-// follows their last record.
 func (n *Node) startSigning(ctx context.Context) (err error) {
 	if n.signer, err = checkpoint.NewSigner(ctx, n.Workspace, n.Log); err != nil {
 		return err

@@ -19,6 +19,7 @@ func features() []feature {
 		(*Node).openKeyring,
 		(*Node).startMetrics,
 		(*Node).startSigning,
+		(*Node).startRetention,
 		(*Node).startForwarding,
 		(*Node).startTriggers,
 		(*Node).startMirror,

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/swarmkit/swarmkit/audit"
+	"github.com/swarmkit/swarmkit/internal/admit"
 	"github.com/swarmkit/swarmkit/internal/api"
 	"github.com/swarmkit/swarmkit/internal/checkpoint"
 	"github.com/swarmkit/swarmkit/internal/control"
@@ -49,8 +50,10 @@ type Node struct {
 	Query     *query.Store
 	Redactor  *redact.Redactor
 	Followers *follow.Group
-	Desk      *control.Desk
-	Tokens    *token.Keyring
+	// Gate bounds the memory of the requests that bring records.
+	Gate   *admit.Gate
+	Desk   *control.Desk
+	Tokens *token.Keyring
 	// Counts is what this process has taken in.
 	Counts *metrics.Pipeline
 	// Ports is set by the collector's extension, once they are open.
@@ -71,7 +74,7 @@ type Node struct {
 
 // Open takes over a workspace. It returns [ErrOwned] if another process has it.
 func Open(ctx context.Context, ws *workspace.Workspace, options Options) (*Node, error) {
-	n := &Node{Options: options, Workspace: ws, API: http.NewServeMux()}
+	n := &Node{Options: options, Workspace: ws, API: http.NewServeMux(), Gate: admit.NewGate()}
 	if n.Logger == nil {
 		n.Logger = zap.NewNop()
 	}

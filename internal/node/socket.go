@@ -43,12 +43,12 @@ func (n *Node) listen(context.Context) error {
 			if err := api.Authorize(api.CallerOf(r.Context()), api.Write); err != nil {
 				api.WriteError(w, err)
 			} else {
-				otlp.ServeHTTP(w, r)
+				n.Gate.ServeHTTP(w, r, otlp)
 			}
 		})
 	}
 	server := &http.Server{
-		Handler:           n.API,
+		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { n.ServeAPI(w, r, n.API) }),
 		Protocols:         new(http.Protocols),
 		ReadHeaderTimeout: time.Minute,
 		BaseContext:       func(net.Listener) context.Context { return n.life },

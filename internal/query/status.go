@@ -88,6 +88,8 @@ type Run struct {
 	Events      int64  `json:"events"`
 	// Dropped counts the attributes, events and links that another library says it left out.
 	Dropped int64 `json:"dropped_items,omitempty"`
+	// Truncated is set when retention has removed some of the run, which its figures then omit.
+	Truncated bool `json:"truncated,omitempty"`
 
 	LLMCalls        int64    `json:"llm_calls"`
 	WithoutUsage    int64    `json:"calls_without_usage"`
@@ -116,7 +118,7 @@ func (s *Store) RunOf(row *index.Run) Run {
 		Service: Text(row.Service), Environment: Text(row.Environment),
 		Status: row.StatusAt(s.StaleBefore()), StopReason: Text(row.StopReason), ErrorCode: row.ErrorType, Error: row.ErrorMessage,
 		WaitingOn: row.WaitingOn, ResumedBy: row.ResumedBy, Resumes: row.Resumes, Stopping: row.Open() && row.StopRequestedAt != 0,
-		StartedAt: TimeOf(row.StartedAt), LastEventAt: TimeOf(row.LastEventAt), Events: row.Events, Dropped: row.Dropped,
+		StartedAt: TimeOf(row.StartedAt), LastEventAt: TimeOf(row.LastEventAt), Events: row.Events, Dropped: row.Dropped, Truncated: row.TruncatedAt != 0,
 
 		LLMCalls: row.LLMCalls, WithoutUsage: row.WithoutUsage, Unpriced: row.Unpriced, ToolCalls: row.ToolCalls,
 		TokensIn: row.TokensIn, TokensOut: row.TokensOut, TokensCached: row.CacheRead, TokensReasoning: row.Reasoning, CostUSD: row.Cost(),

@@ -72,6 +72,8 @@ type Summary struct {
 	Untimed bool `db:"untimed"`
 	// Dropped counts the attributes, events and links that another library says it left out.
 	Dropped int64 `db:"dropped_items"`
+	// TruncatedAt is the position of the record which says that retention took some of the run, or zero.
+	TruncatedAt int64 `db:"truncated_position"`
 
 	Tally
 	// Total includes the descendants.
@@ -102,7 +104,7 @@ func (r *Run) build() {
 	r.identify()
 	b := builder{run: r}
 	for _, step := range r.Steps {
-		if step.Kind == audit.KindEvent {
+		if step.Kind == audit.KindEvent && !step.marksTruncation() {
 			b.add(step)
 		}
 	}
@@ -138,7 +140,9 @@ func (r *Run) identify() {
 	var previous *audit.Envelope
 	for _, s := range r.Steps {
 		r.FirstPosition, r.LastPosition = min(r.FirstPosition, s.Position), max(r.LastPosition, s.Position)
-		if s.Envelope != previous {
+		if s.marksTruncation() {
+			r.TruncatedAt = max(r.TruncatedAt, s.Position)
+		} else if s.Envelope != previous {
 			previous = s.Envelope
 			take(s.Envelope)
 			if s.Name != semconv.StopRequested || !s.Origin.Trusted() { // a stop does not revive a stale run
@@ -151,4 +155,9 @@ func (r *Run) identify() {
 		}
 	}
 	r.LastEventAt, r.OTelTraceID = max(r.LastEventAt, r.StartedAt), hex.EncodeToString(r.Trace[:])
+}
+
+// marksTruncation reports whether the step is retention's note on the run, which is no sign of life.
+func (s *Step) marksTruncation() bool {
+	return s.Name == semconv.RunTruncated && s.Origin == audit.OriginSystem
 }
