@@ -14,6 +14,10 @@ func (l *Log) PruneThrough(ctx context.Context, through int64) error {
 		return err
 	}
 	if err := l.Prune(ctx, through, frontier.Edge); err != nil {
+		// It may have failed after the records were gone, while it freed their space.
+		if now, unknown := l.Provider.Bounds(ctx); unknown == nil {
+			l.notePruned(now.Pruned)
+		}
 		return err
 	}
 	l.notePruned(through)
