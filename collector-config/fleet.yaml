@@ -4,7 +4,8 @@
 #   swarmkit serve /var/lib/swarmkit --config fleet.yaml --forward http://jaeger.internal:4317 \
 #     --otlp-grpc 0.0.0.0:4317 --otlp-http 0.0.0.0:4318 --http 0.0.0.0:4319
 #
-# ${serve:...} are the flags of `swarmkit serve`. docs/fleet.md explains the rest.
+# ${serve:...} are the flags of `swarmkit serve`. docs/fleet.md explains the rest. Unless the load
+# balancer ends TLS, add `tls: {cert_file: ..., key_file: ...}` beside each of the three endpoints.
 
 extensions:
   swarmkit:
