@@ -3,6 +3,8 @@ package exporter
 import (
 	"fmt"
 
+	"go.opentelemetry.io/collector/confmap"
+
 	"github.com/swarmkit/swarmkit/runtime/workspace"
 )
 
@@ -13,6 +15,17 @@ type Config struct {
 	Workspace string `mapstructure:"workspace"`
 	// Settings are keys of workspace.yaml, such as storage, audit and forward. They go over the file's.
 	Settings map[string]any `mapstructure:",remain"`
+}
+
+// Unmarshal reads Settings as plain values. Otherwise a number that came from ${env:NAME} would
+// stay wrapped in a type of the collector's.
+func (c *Config) Unmarshal(conf *confmap.Conf) error {
+	if err := conf.Unmarshal(c); err != nil {
+		return err
+	}
+	c.Settings = conf.ToStringMap()
+	delete(c.Settings, "workspace")
+	return nil
 }
 
 // Validate names the key that is wrong.
