@@ -54,6 +54,7 @@ var commands = []struct {
 	{"Operate", []func(*App) *cobra.Command{
 		newDoctor,
 		newToken,
+		newNotify,
 	}},
 }
 

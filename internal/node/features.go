@@ -21,6 +21,7 @@ func features() []feature {
 		(*Node).startSigning,
 		(*Node).startRetention,
 		(*Node).startForwarding,
+		(*Node).startNotifying,
 		(*Node).startTriggers,
 		(*Node).startMirror,
 	}

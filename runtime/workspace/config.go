@@ -8,18 +8,19 @@ import (
 // Config is the content of workspace.yaml.
 type Config struct {
 	// Environment names where this workspace runs. "production" forbids audit.level: detailed.
-	Environment string                `yaml:"environment"`
-	Credentials map[string]Credential `yaml:"credentials"`
-	Storage     Storage               `yaml:"storage"`
-	Checkpoints Checkpoints           `yaml:"checkpoints"`
-	Audit       Audit                 `yaml:"audit"`
-	Forward     []Forward             `yaml:"forward"`
-	Governance  Governance            `yaml:"governance"`
-	Model       Model                 `yaml:"model"`
-	Pricing     Pricing               `yaml:"pricing"`
-	Metrics     Metrics               `yaml:"metrics"`
-	Triggers    []Trigger             `yaml:"triggers"`
-	Tokens      []Token               `yaml:"tokens"`
+	Environment   string                `yaml:"environment"`
+	Credentials   map[string]Credential `yaml:"credentials"`
+	Storage       Storage               `yaml:"storage"`
+	Checkpoints   Checkpoints           `yaml:"checkpoints"`
+	Audit         Audit                 `yaml:"audit"`
+	Forward       []Forward             `yaml:"forward"`
+	Governance    Governance            `yaml:"governance"`
+	Model         Model                 `yaml:"model"`
+	Pricing       Pricing               `yaml:"pricing"`
+	Metrics       Metrics               `yaml:"metrics"`
+	Triggers      []Trigger             `yaml:"triggers"`
+	Tokens        []Token               `yaml:"tokens"`
+	Notifications []Notification        `yaml:"notifications"`
 	// TraceURL is the address of a trace in Jaeger or Grafana, with {trace_id} for its id.
 	TraceURL string `yaml:"trace_url"`
 	// StaleAfter is how long an open run may be silent before it counts as stale.
@@ -49,6 +50,7 @@ func (c *Config) Validate() error {
 		c.validateTriggers(),
 		c.validateTraceURL(),
 		c.validateTokens(),
+		c.validateNotifications(),
 	)...)
 }
 
