@@ -34,7 +34,7 @@ request_event_id names the content that you have seen.`,
   swarmkit review approve 5c1f09aa --comment "checked the invoice"`,
 		Args: cobra.MaximumNArgs(1), ValidArgsFunction: completeRuns(app),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return listReviews(cmd.Context(), app, strings.Join(args, ""))
+			return runReview(cmd.Context(), app, strings.Join(args, ""))
 		},
 	}
 	cmd.AddCommand(&cobra.Command{
@@ -48,6 +48,20 @@ request_event_id names the content that you have seen.`,
 		newAnswer(app, "reject", semconv.DecisionRejected, "Refuse what the agent asks", nil),
 		newReviewEdit(app))
 	return cmd
+}
+
+func runReview(ctx context.Context, app *App, run string) (err error) {
+	if !app.Pretty || !app.InIsTerminal || !app.OutIsTerminal {
+		return listReviews(ctx, app, run)
+	}
+	session := reviewer.Session{Streams: app.Streams, Run: run, Now: app.Now}
+	if session.Reader, err = app.Client(connect.Reading); err != nil {
+		return err
+	}
+	if session.Writer, err = app.Client(connect.Writing); err != nil {
+		return err
+	}
+	return session.Go(ctx)
 }
 
 func listReviews(ctx context.Context, app *App, run string) error {
