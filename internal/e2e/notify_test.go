@@ -113,7 +113,7 @@ notifications:
 	begin := run.begin()
 	ask, _ := run.ask("q", fields{"summary": hostileSummary, "reasoning": strings.Repeat("<é", 3000)})
 	s.post(begin + ask + run.event("safety.injection_signal", "session:r1", fields{"tool_name": "fetch"}) + run.gap("translate") +
-		run.fail("key sk-aB3dEfgh1jKlmn0pQrstuVw9 refused"))
+		run.fail("the sk-aB3dEfgh1jKlmn0pQrstuVw9 refused"))
 
 	// The limits are those of Slack's reference for text objects, and of its page on escaping.
 	messages := slack.until("Run failed")
@@ -134,7 +134,7 @@ notifications:
 	// These are the required members and the enumerations of PagerDuty's OpenAPI description.
 	alerts := pager.until("Run failed")
 	require.Len(t, alerts, 1)
-	require.JSONEq(t, `["`+routingKey+`","trigger","error","swarmkit","Run failed: agent-of-r1; echo pasted: key [REDACTED:api_key] refused"]`,
+	require.JSONEq(t, `["`+routingKey+`","trigger","error","swarmkit","Run failed: agent-of-r1; echo pasted: the [REDACTED:api_key] refused"]`,
 		alerts[0].Get("[routing_key,event_action,payload.severity,payload.source,payload.summary]").Raw)
 	require.Len(t, alerts[0].Get("dedup_key").Str, 36)
 	require.False(t, alerts[0].Get("payload.timestamp").Time().IsZero())
