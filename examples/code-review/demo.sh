@@ -29,10 +29,11 @@ first() { sed -n "1s/.*\"$1\":\"\([^\"]\{8\}\).*/\1/p"; }
 show run code-review-swarm.yaml --input @pr-diff.json --no-wait || [ $? -eq 3 ]
 run=$("$program" status --json | first run_id)
 show review list
-show review approve "$("$program" review list --json | first review_queue_id)" --comment "Approved by the demo script."
+show review approve "$("$program" review list --json | first request_event_id)" --comment "Approved by the demo script."
 show run --resume "$run"
 show status --all
 show why "$run"
+show ask --run "$run" "what's costing the most?"
 
 cat <<END
 

@@ -54,6 +54,7 @@ func TestTheWorkedExampleWaitsForAPersonAndGoesOn(t *testing.T) {
 			require.Subset(t, column(why, "kind"), []string{"verdict", "approval", "outcome"})
 			require.Contains(t, column(why, "verdict"), "needs-review")
 			require.Subset(t, []string{"scripted"}, column(w.payloadsOf(id, "llm.call.end"), "model"))
+			require.Contains(t, w.run("ask", "--run", id, "what's costing the most?"), "code-quality-review")
 		})
 	}
 }
@@ -88,6 +89,21 @@ func TestTheWorkedExampleUsesAModelWhenThereIsOne(t *testing.T) {
 	require.Equal(t, server.Counts().Usage.Input, w.runs()[id].Get("total_tokens_in").Int())
 }
 
+func TestARunThatEndsToWaitIsNoFailureAndItsTotalsCoverBothExecutions(t *testing.T) {
+	t.Parallel()
+	w := codeReviewWorkspace(t)
+	r := w.try("", "run", "code-review-swarm.yaml", "--input", "@pr-diff.json", "--no-wait")
+	require.Equal(t, 3, r.status, r.stderr)
+	id := swarmResult(t, r.stdout).Get("run_id").Str
+	require.NotContains(t, r.stdout, "failed")
+	require.NotContains(t, r.stdout, "synthesis")
+	w.run("review", "approve", w.pendingID())
+	require.NotContains(t, w.run("run", "--resume", id, "--pretty"), "hitl requested")
+	run := w.runs()[id]
+	require.EqualValues(t, 1, run.Get("tool_calls").Int())
+	require.InDelta(t, run.Get("total_cost_usd").Num, w.payloadsOf(id, "run_ended")[1].Get("total_cost_usd").Num, 1e-9)
+}
+
 func TestTheDemoRunsUnattendedAndSpendsNoKey(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, "")
@@ -97,7 +113,7 @@ func TestTheDemoRunsUnattendedAndSpendsNoKey(t *testing.T) {
 	require.NoError(t, err)
 	output, err := w.program(demo, binary).CombinedOutput()
 	require.NoError(t, err, string(output))
-	for _, want := range []string{"needs-review", "can be merged", "$ swarmkit why", "SWARMKIT_WORKSPACE=" + w.dir} {
+	for _, want := range []string{"needs-review", "can be merged", "$ swarmkit why", "$ swarmkit ask", "SWARMKIT_WORKSPACE=" + w.dir} {
 		require.Contains(t, string(output), want)
 	}
 	require.Zero(t, server.Counts().Requests)

@@ -89,7 +89,8 @@ func (s *step) gather(ctx context.Context, children []*run) (string, error) {
 		state := string(result.Status)
 		if result.Status == semconv.StatusPartial {
 			state += ": " + result.StopReason
-		} else if result.Status == semconv.StatusFailed {
+		}
+		if result.Status == semconv.StatusFailed {
 			failed++
 		}
 		fmt.Fprintf(&list, "## %s (%s)\n%s\n\n", child.agent.ID, state, cmp.Or(result.Error, result.Output))

@@ -12,7 +12,7 @@ import (
 
 func TestAMistakeIsReportedWithItsFileLineAndKey(t *testing.T) {
 	for config, want := range map[string]string{
-		"environment: dev\naudit:\n  levle: minimal\n":                                `workspace.yaml:3: unknown field "levle" at audit.levle`,
+		"environment: dev\naudit:\n  depth: minimal\n":                                `workspace.yaml:3: unknown field "depth" at audit.depth`,
 		"environment: dev\nstale_after: soon\n":                                       "workspace.yaml:2: expected a duration such as 30s at stale_after",
 		"pricing:\n  models:\n    - model: m\n      input: cheap\n":                   "workspace.yaml:4: expected a number at pricing.models[0].input",
 		"governance:\n  rules:\n    - effect: deny\n    - id: a\n      effect: maybe": `workspace.yaml:5: governance.rules[1].effect is "maybe"`,
