@@ -209,3 +209,6 @@ func DrainSpools(ctx context.Context, w *workspace.Workspace) error {
 	err := delivery.Drain(ctx, w, delivery.Owner, func(err error) { trouble = append(trouble, err) })
 	return errors.Join(append(trouble, err)...)
 }
+
+// HasSpools reports whether events may be waiting in the workspace for its server.
+func HasSpools(w *workspace.Workspace) bool { return delivery.Waiting(w, delivery.Owner) }

@@ -17,6 +17,7 @@ import (
 	"github.com/swarmkit/swarmkit/internal/api"
 	"github.com/swarmkit/swarmkit/internal/index"
 	"github.com/swarmkit/swarmkit/internal/node"
+	swarmkit "github.com/swarmkit/swarmkit/runtime"
 	"github.com/swarmkit/swarmkit/runtime/workspace"
 )
 
@@ -102,6 +103,9 @@ func (l *Local) serve(ctx context.Context, need Need) (_ net.Conn, err error) {
 	defer l.mu.Unlock()
 	if l.isClosed() {
 		return nil, net.ErrClosed
+	}
+	if swarmkit.HasSpools(l.ws) {
+		need = Creating // only an owner can take in what agents left while there was none
 	}
 	if l.reader != nil && (l.reader.isClosed() || need != Reading) {
 		l.reader.close()

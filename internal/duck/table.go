@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"unsafe"
 )
@@ -92,7 +93,17 @@ func fieldsOf(t reflect.Type, base uintptr, prefix string) (fields []field) {
 
 // NewTable returns the mapping of T to the table of that name.
 func NewTable[T any](name string) *Table[T] {
-	t := &Table[T]{Name: name, fields: fieldsOf(reflect.TypeFor[T](), 0, "")}
+	return newTable[T](name, fieldsOf(reflect.TypeFor[T](), 0, ""))
+}
+
+// Only returns a mapping that selects just these columns. A query's cost grows with its columns
+// even when it finds one row.
+func (t *Table[T]) Only(columns ...string) *Table[T] {
+	return newTable[T](t.Name, slices.DeleteFunc(slices.Clone(t.fields), func(f field) bool { return !slices.Contains(columns, f.name) }))
+}
+
+func newTable[T any](name string, fields []field) *Table[T] {
+	t := &Table[T]{Name: name, fields: fields}
 	names := make([]string, len(t.fields))
 	for i, f := range t.fields {
 		names[i] = f.name

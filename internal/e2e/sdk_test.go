@@ -182,4 +182,8 @@ func TestTheServerTakesWhatTheGoExampleSpooledBeforeItStarted(t *testing.T) {
 	eventually(t, "the spool to be drained", func() bool { return len(w.spools()) == 0 })
 	run := w.runs()[strings.Fields(agent.stdout.String())[1]]
 	require.JSONEq(t, `["go-agent","completed",2,1,120,null]`, run.Get("[service,status,llm_calls,tool_calls,tokens_in,cost_usd]").Raw)
+
+	w = newWorkspace(t, "")
+	require.Zero(t, start(t, w.program(example)).wait())
+	require.Equal(t, []string{"completed"}, column(w.json("status"), "status"), "with no server, a command takes the spool in")
 }

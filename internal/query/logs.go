@@ -19,11 +19,15 @@ func (s *Store) streamRun(ctx context.Context, req EventsRequest, out *sender) e
 	if err != nil {
 		return err
 	}
-	run, err := s.FindRun(ctx, req.Run)
+	run, err := s.locate(ctx, req.Run)
 	if err != nil {
 		return err
 	}
-	family, err := s.Family(ctx, run)
+	columns := places
+	if req.Follow {
+		columns = index.Runs // following also asks how the run stands
+	}
+	family, err := s.family(ctx, columns, run)
 	if err != nil {
 		return err
 	}

@@ -3,9 +3,6 @@ package query
 
 import (
 	"context"
-	"fmt"
-	"net/http"
-	"strings"
 	"time"
 
 	"github.com/swarmkit/swarmkit/audit"
@@ -50,67 +47,6 @@ func (s *Store) Current(ctx context.Context) (audit.Bounds, error) {
 // StaleBefore returns the time before which a run must have last been heard to be stale now.
 func (s *Store) StaleBefore() int64 { return time.Now().Add(-s.Workspace.StaleAfter).UnixNano() }
 
-// FindRun returns the run that an id, a unique prefix of one, or a trace id names.
-func (s *Store) FindRun(ctx context.Context, name string) (index.Run, error) {
-	if name == "" {
-		return index.Run{}, api.Invalid("no run is named")
-	}
-	if _, err := s.Current(ctx); err != nil {
-		return index.Run{}, err
-	}
-	const shown = 5
-	exact := fmt.Sprintf("run_key = %d AND run_id = $1", audit.KeyOf(name))
-	for _, clauses := range []string{
-		exact + " AND listed",
-		// Before an unlisted run, since other libraries' spans inside our runs are kept under the trace's id.
-		"root AND listed AND (trace_id = $1 OR otel_trace_id = $1)",
-		exact,
-		"starts_with(run_id, $1) AND listed",
-		"starts_with(run_id, $1)",
-	} {
-		rows, err := index.Runs.Select(ctx, s.Index.DB, fmt.Sprintf("WHERE rowid IN (SELECT rowid FROM run_rows WHERE %s LIMIT %d)", clauses, shown+1), name)
-		if err != nil {
-			return index.Run{}, err
-		}
-		if len(rows) == 1 {
-			return rows[0], nil
-		}
-		var ids []string
-		for _, row := range rows {
-			ids = append(ids, row.ID)
-		}
-		if len(ids) > shown {
-			ids[shown] = "and more"
-		}
-		if len(ids) > 1 {
-			return index.Run{}, api.Invalid("%q names several runs: %s", name, strings.Join(ids, ", "))
-		}
-	}
-	return index.Run{}, api.Errorf(http.StatusNotFound, "no run matches %q; `swarmkit status` lists them", name)
-}
-
-// TraceRuns returns the rows of all runs in a run's trace.
-func (s *Store) TraceRuns(ctx context.Context, run index.Run) ([]index.Run, error) {
-	return index.Runs.Select(ctx, s.Index.DB, fmt.Sprintf("WHERE trace_key = %d", run.TraceKey))
-}
-
-// Family returns the rows of a run and its descendants, parents first.
-func (s *Store) Family(ctx context.Context, run index.Run) ([]index.Run, error) {
-	rows, err := s.TraceRuns(ctx, run)
-	family, children := []index.Run{run}, map[string][]index.Run{}
-	for _, row := range rows {
-		if row.ID == run.ID {
-			family[0] = row
-		} else if !row.Root {
-			children[row.ParentRunID] = append(children[row.ParentRunID], row)
-		}
-	}
-	for i := 0; i < len(family); i++ {
-		family = append(family, children[family[i].ID]...)
-	}
-	return family, err
-}
-
 // ReadRuns calls yield with the runs' records in a range, in order of arrival.
 func (s *Store) ReadRuns(ctx context.Context, runs []index.Run, within audit.Range, yield func(*audit.Record)) error {
 	keys, ids := make([]audit.RunKey, len(runs)), make(map[string]bool, len(runs))
@@ -133,11 +69,11 @@ func (s *Store) ReadRuns(ctx context.Context, runs []index.Run, within audit.Ran
 // Tree returns the run that name names, mapped with the rest of its trace. Its steps have their
 // payloads, except for stream deltas.
 func (s *Store) Tree(ctx context.Context, name string) (*scope.Run, error) {
-	row, err := s.FindRun(ctx, name)
+	row, err := s.locate(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := s.TraceRuns(ctx, row)
+	rows, err := s.traceRuns(ctx, places, row)
 	if err != nil {
 		return nil, err
 	}
@@ -155,5 +91,5 @@ func (s *Store) Tree(ctx context.Context, name string) (*scope.Run, error) {
 			return run, nil
 		}
 	}
-	return nil, api.Errorf(http.StatusNotFound, "the records of run %s have left the log", row.ID)
+	return nil, errLeft(row.ID)
 }

@@ -47,6 +47,8 @@ type Summary struct {
 	Topology      string `db:"topology_id"`
 	// Listed is false for records that show no agent at work.
 	Listed bool `db:"listed"`
+	// Alone is set when the trace has no other run.
+	Alone bool `db:"alone"`
 
 	// Status is never stale, which depends on when one asks: see [Summary.StatusAt].
 	Status       semconv.Status `db:"status"`

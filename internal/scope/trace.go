@@ -77,6 +77,7 @@ func (t *Trace) link(prices *price.Table) {
 	slices.SortFunc(t.Runs, func(a, b *Run) int { return cmp.Or(cmp.Compare(a.StartedAt, b.StartedAt), cmp.Compare(a.ID, b.ID)) })
 	for _, r := range t.Runs {
 		r.Summary, r.Parent, r.Children = r.own, nil, nil
+		r.Alone = len(t.Runs) == 1
 		for _, e := range r.Executions {
 			e.Parent = nil
 		}

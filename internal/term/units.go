@@ -60,8 +60,11 @@ func Dollars(usd *float64) string {
 	return fmt.Sprintf("$%.2f", *usd)
 }
 
-// AtLeast marks a total that omits something.
+// AtLeast marks a total that omits something. One that omits everything is unknown.
 func AtLeast(total string, omits bool) string {
+	if omits && total == "0" {
+		return "?"
+	}
 	if omits && total != "?" {
 		return "≥" + total
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync"
 
 	"github.com/swarmkit/swarmkit/runtime/internal/spool"
@@ -121,16 +122,29 @@ func Drain(ctx context.Context, w *workspace.Workspace, to Destination, report f
 	return errors.Join(errs...)
 }
 
-func drain(ctx context.Context, w *workspace.Workspace, dir string, to Destination, report func(error)) error {
-	var m meta
+// Waiting reports whether the workspace has a spool that the destination would take.
+func Waiting(w *workspace.Workspace, to Destination) bool {
+	dirs, _ := spool.List(root(w)) // Drain reports what cannot be read
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		m, err := readMeta(dir)
+		return err == nil && to.accepts(m.Destination)
+	})
+}
+
+func readMeta(dir string) (m meta, err error) {
 	text, err := spool.Meta(dir)
+	if err == nil {
+		err = json.Unmarshal(text, &m)
+	}
+	return m, err
+}
+
+func drain(ctx context.Context, w *workspace.Workspace, dir string, to Destination, report func(error)) error {
+	m, err := readMeta(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		spool.Sweep(dir)
 		return nil
-	} else if err == nil {
-		err = json.Unmarshal(text, &m)
-	}
-	if err != nil {
+	} else if err != nil {
 		return fmt.Errorf("%s: %w", dir, err)
 	}
 	if !to.accepts(m.Destination) {
