@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
 	"github.com/swarmkit/swarmkit/internal/connect"
@@ -20,8 +21,9 @@ func newDiff(app *App) *cobra.Command {
 		Use:   "diff A B",
 		Short: "Show where two runs diverge, and what changed in time and cost",
 		Long: `Compare run B with run A, descendants included: where they first differ in model,
-arguments, result, outcome and step, and then the change in time, tokens and cost
-by step, largest first. A figure marked ~ omits calls of unknown usage or price.`,
+arguments, result, outcome, a person's decision and step, and then the change in
+time, tokens and cost by step, largest first. A figure marked ~ omits calls of
+unknown usage or price.`,
 		Example: `  swarmkit diff 9057d0e4 b4c8431c`,
 		Args:    needs("run A", "run B"), ValidArgsFunction: completeRuns(app),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -61,26 +63,36 @@ func printDiff(app *App, diff *query.DiffResponse) {
 			printHanging(app, "  "+"AB"[i:i+1]+"  ", term.Line(place.Summary)+cited(app, &explain.Step{Position: place.Position}))
 		}
 	}
-	const figures = 48
 	var rows [][]string
 	for _, c := range diff.Steps {
 		name := c.Name
 		if c.AgentID != "" {
-			name = c.AgentID + ": " + name
+			name += " in " + c.AgentID
 		}
 		count := strconv.Itoa(c.A.Count)
 		if c.B.Count != c.A.Count {
 			count += "→" + strconv.Itoa(c.B.Count)
 		}
-		rows = append(rows, append([]string{term.Fit(name, max(app.Width-figures, 16)), count}, deltas(&c)...))
+		rows = append(rows, append([]string{name, count}, deltas(&c)...))
 	}
 	total := &diff.Total
 	rows = append(rows,
 		[]string{app.Paint(term.Dim, "run A"), "", milliseconds(total.A.DurationMS), total.A.Tokens(), total.A.Cost()},
 		[]string{app.Paint(term.Dim, "run B"), "", milliseconds(total.B.DurationMS), total.B.Tokens(), total.B.Cost()},
 		append([]string{app.Paint(term.Bold, "B minus A"), ""}, deltas(total)...))
+	headers, room := []string{"STEP", ">CALLS", ">TIME", ">TOKENS", ">COST"}, app.Width
+	for i := 1; i < len(headers); i++ {
+		width := len(headers[i]) - 1
+		for _, row := range rows {
+			width = max(width, ansi.StringWidth(row[i]))
+		}
+		room -= width + 2
+	}
+	for _, row := range rows[:len(diff.Steps)] {
+		row[0] = term.Fit(row[0], max(room, 16))
+	}
 	app.Printf("\n")
-	app.Table([]string{"STEP", ">CALLS", ">TIME", ">TOKENS", ">COST"}, rows)
+	app.Table(headers, rows)
 }
 
 // deltas writes a change in time, tokens and cost.

@@ -136,7 +136,9 @@ func spanName(app *App, row *explain.Row, room int) string {
 	if row.Scope == semconv.ScopeRun {
 		style = term.Bold
 	}
-	if row.Status != semconv.StatusCompleted {
+	if row.Paused {
+		status = " paused"
+	} else if row.Status != semconv.StatusCompleted {
 		status = " " + string(row.Status)
 	}
 	return app.Paint(style, term.Fit(row.Name, max(room-len(status), 6))) + app.Paint(term.StatusStyle(row.Status), status)

@@ -83,8 +83,10 @@ func printHanging(app *App, prefix, text string) {
 
 // cited writes the positions that a step rests on.
 func cited(app *App, step *explain.Step) string {
-	const most = 4
-	positions := step.Evidence()
+	most, positions := 4, step.Evidence()
+	if step.Routine() {
+		most = 1
+	}
 	var text string
 	for _, position := range positions[:min(len(positions), most)] {
 		text += " " + app.Paint(term.Dim, "#"+strconv.FormatInt(position, 10))
@@ -122,7 +124,19 @@ func printWhy(app *App, why *query.WhyResponse) {
 			evidence = ""
 		}
 		name := fmt.Sprintf("%-15s", strings.ReplaceAll(step.Finding, "_", " "))
-		printHanging(app, "  "+app.Paint(stepStyle(step), name)+"  ", term.Line(step.Summary)+evidence)
+		prefix := "  " + app.Paint(stepStyle(step), name) + "  "
+		if step.Finding != explain.FindingCostliest {
+			printHanging(app, prefix, term.Line(step.Summary)+evidence)
+			continue
+		}
+		for _, call := range step.Shares {
+			size := term.Count(call.Tokens) + " tokens"
+			if call.CostUSD != nil {
+				size = term.Dollars(call.CostUSD) + ", " + size
+			}
+			printHanging(app, prefix, size+": "+term.Line(call.Name)+cited(app, &explain.Step{Position: call.Position}))
+			prefix = strings.Repeat(" ", ansi.StringWidth(prefix))
+		}
 	}
 	app.Printf("\n%s\n", app.Paint(term.Bold, "Outcome"))
 	status := string(why.Outcome.Status)

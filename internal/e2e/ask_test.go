@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -129,4 +130,14 @@ func TestAskAboutAHundredThousandEvents(t *testing.T) {
 	require.Regexp(t, `of 100005 events`, answer.Get("omitted").Raw)
 
 	require.Less(t, strings.Count(w.screen("trace", "huge"), "\n"), 120)
+}
+
+func TestAskTakesDataFromAServerAndTheModelFromHere(t *testing.T) {
+	t.Parallel()
+	there, here := recentFailure(t, ""), newWorkspace(t, "model: {script: script.yaml}")
+	here.write("script.yaml", `replies: [{when: {contains: card declined}, text: It was declined.}]`)
+	here.env = []string{"SWARMKIT_TOKEN=" + there.json("token", "create", "asker", "--may", "read")[0].Get("token").Str, "SWARMKIT_SERVER=http://" + there.serve().http}
+	require.Equal(t, "It was declined.", here.json("ask", "why?")[0].Get("answer").Str)
+	require.JSONEq(t, `{"n":2}`, here.run("sql", "SELECT count(*) n FROM runs"))
+	require.NoDirExists(t, filepath.Join(here.dir, ".swarmkit"))
 }

@@ -261,3 +261,35 @@ func TestDiffFindsTheFirstDivergenceAndSumsTheChange(t *testing.T) {
 	require.Contains(t, w.screen("diff", "before", "after"), "First difference in arguments")
 	require.Empty(t, linesWith(w.json("diff", "after", "after"), "kind", "divergence"))
 }
+
+func TestWhyOfASwarmThatPausedForAReview(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "")
+	require.NoError(t, os.Remove(filepath.Join(w.dir, "workspace.yaml")))
+	require.NoError(t, os.CopyFS(w.dir, os.DirFS("../../examples/code-review")))
+	require.Equal(t, 3, w.try("", "run", "code-review-swarm.yaml", "--input", "@pr-diff.json", "--no-wait").status)
+	run := w.json("status")[0].Get("run_id").Str
+	paused := w.json("why", run)
+	requireEachContains(t, told(paused, "cause"), []string{"paused for code-reviewer: code-quality-review says needs-review"}, "paused")
+
+	w.run("review", "approve", linesWith(paused, "kind", "approval")[0].Get("review_queue_id").Str, "--comment", "looked at it")
+	w.run("run", "--resume", run)
+	why := w.json("why", run)
+	require.Empty(t, slices.Concat(linesWith(paused, "kind", "failure"), linesWith(why, "kind", "failure")), "a pause is no failure")
+	require.ElementsMatch(t, []string{"pass", "needs-review"}, column(linesWith(why, "kind", "verdict"), "verdict"))
+	approvals := linesWith(why, "kind", "approval")
+	require.Equal(t, []string{"approved"}, column(approvals, "decision"), "asking again on resuming is the same request")
+	require.NotEmpty(t, approvals[0].Get("by_user").Str)
+	require.Equal(t, "looked at it", approvals[0].Get("comment").Str)
+	require.Positive(t, approvals[0].Get("duration_ms").Num)
+	require.Len(t, linesWith(linesWith(why, "kind", "policy"), "action", "search-repo"), 1, "a skill that a model calls is one call")
+	require.Contains(t, linesWith(why, "finding", "costliest")[0].Get("shares.0.name").Str, "code-quality-review")
+
+	w.try("", "run", "code-review-swarm.yaml", "--input", "@pr-diff.json", "--no-wait")
+	other := w.json("status")[0].Get("run_id").Str
+	w.run("review", "reject", w.json("review", "list")[0].Get("review_queue_id").Str)
+	w.run("run", "--resume", other)
+	apart := w.json("diff", run, other)[0]
+	require.Equal(t, "decision", apart.Get("in").Str, "the order of parallel agents is no difference")
+	require.True(t, strings.HasPrefix(apart.Get("b.summary").Str, "rejected"), apart.Raw)
+}

@@ -13,7 +13,7 @@ import (
 // short by the end of its run.
 func (n *node) failure() *scope.Step {
 	if n.Foreign != nil {
-		return n.Steps[0]
+		return n.first()
 	}
 	if s := n.event(semconv.LoopError, semconv.LoopCancelled, semconv.ToolCallFailed); s != nil {
 		return s
@@ -90,11 +90,11 @@ func (n *node) work() (found []*node) {
 
 // task identifies what a span tries to do, so that a later success can make up for a failure.
 type task struct {
-	scope          semconv.Scope
-	agent, subject string
+	scope                   semconv.Scope
+	agent, subject, purpose string
 }
 
-func (n *node) task() task { return task{n.Scope, n.Agent, n.Subject} }
+func (n *node) task() task { return task{n.Scope, n.Agent, n.Subject, n.purpose()} }
 
 // unmended returns the spans of a list that went wrong and were not done again with success.
 func unmended(work []*node) (left []*node) {
@@ -184,7 +184,9 @@ func (q *inquiry) trace(n *node) []*Step {
 }
 
 func (q *inquiry) note(step *Step) *Step {
-	q.failures = append(q.failures, step)
+	if step.StopReason != semconv.StopApprovalRequired { // a pause can be a cause, but is no failure
+		q.failures = append(q.failures, step)
+	}
 	return step
 }
 
@@ -231,7 +233,7 @@ func (t *Tree) inquire() (failures, causes []*Step) {
 	for _, n := range t.nodes {
 		refused := n.Status == semconv.StatusDenied // told as a decision
 		calledOff := n.Status == semconv.StatusCancelled && !n.isAgent()
-		if n.wentWrong() && !refused && !calledOff && n.StopReason != semconv.StopApprovalRequired {
+		if n.wentWrong() && !refused && !calledOff && !n.paused {
 			q.trace(n)
 		}
 		q.lostIn(n)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -21,7 +22,7 @@ func (t *Tree) decisions() (steps []*Step) {
 	requests, told := map[*scope.Step]*scope.Review{}, map[*scope.Step]bool{}
 	for _, r := range t.family {
 		for _, review := range r.Reviews {
-			requests[review.Request], told[review.Answer] = review, true
+			requests[firstRequest(review)], told[review.Answer] = review, true
 		}
 	}
 	for _, n := range t.nodes {
@@ -35,19 +36,20 @@ func (t *Tree) decisions() (steps []*Step) {
 			var step *Step
 			switch s.Name {
 			case semconv.SkillInvoked:
-				if s.Decision != "" && n.event(semconv.PolicyEvaluated) == nil {
+				if s.Decision != "" && n.event(semconv.PolicyEvaluated, semconv.ToolPreflightEnd) == nil {
 					steps = append(steps, t.policy(n, s))
 				}
 				if s.Verdict != "" {
 					step = t.verdict(n, s)
 				}
 			case semconv.PolicyEvaluated, semconv.ToolPreflightEnd:
-				if s.Decision != "" {
+				twice := s.Name == semconv.PolicyEvaluated && n.Scope == semconv.ScopeSkill && s.Subject == n.Subject && n.event(semconv.ToolPreflightEnd) != nil
+				if s.Decision != "" && !twice {
 					step = t.policy(n, s)
 				}
 			case semconv.HITLRequested, semconv.ToolApprovalRequired:
 				// A request through swarmkit stands in for the bare approval event of the same call.
-				if review := requests[s]; review != nil && (review.Listening() || review.State != scope.ReviewSuperseded) {
+				if review := requests[s]; review != nil && (s.Name == semconv.HITLRequested || review.State != scope.ReviewSuperseded) {
 					step = t.approval(n, review)
 				}
 			case semconv.ToolApprovalResolved:
@@ -109,7 +111,9 @@ func (t *Tree) policy(n *node, s *scope.Step) *Step {
 		what = "said " + clip(s.Decision, maxName) + " to " + what
 	}
 	judge := cmp.Or(after("rule ", step.RuleID), clip(field(s, "source"), maxName), "policy")
-	step.Summary = judge + " " + what + after(": ", step.PolicyReason)
+	if step.Summary = judge + " " + what; step.PolicyReason != judge+" says "+s.Decision {
+		step.Summary += after(": ", step.PolicyReason)
+	}
 	return step
 }
 
@@ -118,6 +122,14 @@ func bracket(text string) string {
 		return ""
 	}
 	return "(" + text + ")"
+}
+
+// firstRequest returns the event with which a review's wait began. A resumed run asks again.
+func firstRequest(review *scope.Review) *scope.Step {
+	if len(review.Earlier) > 0 {
+		return review.Earlier[0]
+	}
+	return review.Request
 }
 
 // waitOf returns when a review's wait ended, or has lasted until.
@@ -148,9 +160,9 @@ func (t *Tree) waitOf(review *scope.Review) (until int64) {
 }
 
 func (t *Tree) approval(n *node, review *scope.Review) *Step {
-	step := stepAt(KindApproval, n, review.Request)
+	step := stepAt(KindApproval, n, firstRequest(review))
 	step.ReviewID, step.Decision = review.ID, review.State
-	waited := max(t.waitOf(review)-review.Request.Time, 0)
+	waited := max(t.waitOf(review)-firstRequest(review).Time, 0)
 	step.DurationMS = millis(waited)
 	var ending string
 	switch answer := review.Answer; {
@@ -172,7 +184,10 @@ func (t *Tree) approval(n *node, review *scope.Review) *Step {
 	default:
 		step.Decision, ending = scope.ReviewUnrecorded, "decision not recorded; work went on after "+lasting(waited)
 	}
-	step.Summary = clip(review.Summary, maxQuote) + t.within(step) + " — " + ending
+	if step.Summary = clip(review.Summary, maxQuote); !strings.HasPrefix(step.Summary, step.AgentID+":") {
+		step.Summary += t.within(step)
+	}
+	step.Summary += " — " + ending
 	return step
 }
 
@@ -236,7 +251,7 @@ func (n *node) pausedHere() bool {
 }
 
 func (t *Tree) foreignPause(n *node) *Step {
-	step := stepAt(KindApproval, n, n.Steps[0])
+	step := stepAt(KindApproval, n, n.first())
 	step.Action, step.Decision = cmp.Or(n.Foreign.Tool, n.Foreign.Name), scope.ReviewUnrecorded
 	ending := "decision not recorded"
 	if t.Status == semconv.StatusPartial && t.ResumedBy == "" {

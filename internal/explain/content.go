@@ -24,9 +24,9 @@ func (n *node) arguments() string {
 	switch {
 	case n.Scope != semconv.ScopeTool && n.Scope != semconv.ScopeSkill:
 	case n.Foreign != nil:
-		return field(n.Steps[0], foreignArguments...)
-	case n.Scope == semconv.ScopeTool:
-		return field(n.Steps[0], "arguments", "arguments_json")
+		return field(n.first(), foreignArguments...)
+	case n.Scope == semconv.ScopeTool || n.first().Name == semconv.ToolCallDetected:
+		return field(n.first(), "arguments", "arguments_json")
 	default:
 		if s := n.event(semconv.SkillInvoked); s != nil {
 			return field(s, "inputs")
@@ -38,7 +38,7 @@ func (n *node) arguments() string {
 // result returns what a tool or skill gave, as it is stored, or "" if that is unknown.
 func (n *node) result() string {
 	if n.Foreign != nil && n.Scope == semconv.ScopeTool {
-		return field(n.Steps[0], foreignResults...)
+		return field(n.first(), foreignResults...)
 	}
 	if s := n.event(semconv.ToolCallEnd, semconv.SkillInvoked); s != nil {
 		return field(s, "result.content_preview", "outputs")

@@ -23,6 +23,7 @@ const (
 	InArguments = "arguments"
 	InResult    = "result"
 	InOutcome   = "outcome"
+	InDecision  = "decision"
 	// InStep means that they did different things, after which they cannot be compared in order.
 	InStep = "step"
 )
@@ -85,6 +86,7 @@ func (c *Change) Exact() bool {
 func Compare(a, b *Tree, limit int) Diff {
 	c := &comparison{a: a, b: b}
 	c.below(a.top, b.top)
+	c.decisions(a.Run, b.Run)
 	if a.Status != b.Status {
 		x, y := a.outcome(), b.outcome()
 		c.note(InOutcome, Place{x.RunID, x.Position, "the run: " + string(x.Status)}, Place{y.RunID, y.Position, "the run: " + string(y.Status)})
@@ -135,12 +137,16 @@ type comparison struct {
 
 func (c *comparison) note(in string, a, b Place) {
 	if !slices.ContainsFunc(c.found, func(d Divergence) bool { return d.In == in }) {
-		c.found = append(c.found, Divergence{KindDivergence, in, c.same, a, b})
+		at := len(c.found)
+		if in == InDecision && at > 0 && c.found[at-1].In == InStep { // it is noticed only after the steps that follow from it
+			at--
+		}
+		c.found = slices.Insert(c.found, at, Divergence{KindDivergence, in, c.same, a, b})
 	}
 }
 
 func (t *Tree) place(n *node, said string) Place {
-	return Place{n.Run.ID, n.Position(), t.name(n) + after(": ", said)}
+	return Place{n.Run.ID, n.first().Position, t.name(n) + after(": ", said)}
 }
 
 // below compares what two spans hold, and reports whether both took the same steps.
@@ -156,7 +162,11 @@ func (c *comparison) below(a, b *node) bool {
 			c.note(InModel, c.a.place(x, ""), c.b.place(y, ""))
 		}
 		given := c.texts(InArguments, x, y, x.arguments(), y.arguments())
-		if !c.below(x, y) {
+		inStep := c.below(x, y)
+		if x.Scope == semconv.ScopeRun {
+			c.decisions(x.Run, y.Run)
+		}
+		if !inStep {
 			return false
 		}
 		if x.Status != y.Status || x.Verdict != y.Verdict || x.Decision != y.Decision {
@@ -167,6 +177,19 @@ func (c *comparison) below(a, b *node) bool {
 		c.same++
 	}
 	return true
+}
+
+// decisions notes the first review that ended differently in two runs.
+func (c *comparison) decisions(a, b *scope.Run) {
+	place := func(r *scope.Review) Place {
+		return Place{r.Span.Run.ID, cmp.Or(r.Answer, r.Request).Position, clip(r.State, maxName) + after(": ", r.Summary)}
+	}
+	for i := range min(len(a.Reviews), len(b.Reviews)) {
+		if x, y := a.Reviews[i], b.Reviews[i]; x.State != y.State {
+			c.note(InDecision, place(x), place(y))
+			return
+		}
+	}
 }
 
 // texts notes a difference between two stored texts, and shows them from just before it.
@@ -245,7 +268,7 @@ func changes(a, b *Tree) []Change {
 			if !n.isCall() && n.own == (scope.Tally{}) {
 				continue
 			}
-			k := key{n.Agent, n.label()}
+			k := key{n.Agent, n.title()}
 			if k.agent == t.Run.AgentID {
 				k.agent = "" // the two runs' own agents stand for each other
 			}

@@ -29,6 +29,10 @@ func (t *Tree) failed(n *node) *Step {
 	if n.Status == semconv.StatusCompleted { // another library's root, in a run that failed
 		step.Status, step.ErrorCode, step.ErrorMessage = t.Status, t.Run.ErrorType, t.Run.ErrorMessage
 	}
+	if step.StopReason = n.StopReason; n.StopReason == semconv.StopApprovalRequired {
+		step.Summary = t.name(n) + " paused for a person" + after(": ", cmp.Or(n.Run.WaitingOn, n.Message))
+		return step
+	}
 	how := "failed"
 	switch step.Status {
 	case semconv.StatusTimeout:
@@ -108,7 +112,8 @@ func stopOf(execution *scope.Span) *scope.Step {
 		}
 		for _, s := range above.Steps {
 			// The server's clock dates the request, so its arrival counts too.
-			if s.Name == semconv.StopRequested && s.Origin.Trusted() && (s.Time <= execution.End || s.Position < execution.Run.LastPosition) {
+			early := s.Time <= execution.End || s.Position < execution.Run.LastPosition
+			if s.Name == semconv.StopRequested && s.Origin.Trusted() && early && (s.ExecutionTS == 0 || s.ExecutionTS >= above.Start/1e6) {
 				return s
 			}
 		}

@@ -121,7 +121,7 @@ func (t *Tree) waitingFindings(chain []*Step) (steps []*Step) {
 			continue
 		}
 		last := n.last()
-		step := t.finding(FindingWaiting, n, n.Steps[0])
+		step := t.finding(FindingWaiting, n, n.first())
 		step.Scope, step.Subject, step.DurationMS = n.Scope, n.Subject, millis(int64(t.since(n.Start)))
 		step.Summary = fmt.Sprintf("on %s%s, begun %s ago", t.name(n), after(" ", bracket(n.inBrief())), term.Duration(t.since(n.Start)))
 		if !n.isCall() {
@@ -165,10 +165,10 @@ func (t *Tree) eventFindings() (limits, gaps []*Step) {
 			}
 		}
 		if n.own.WithoutUsage > 0 && n.Closed {
-			tally(&uncounted, n, n.Steps[0], n.own.WithoutUsage)
+			tally(&uncounted, n, n.first(), n.own.WithoutUsage)
 		}
 		if model := clip(cmp.Or(n.Figures.Model, "an unnamed model"), maxName); n.own.Unpriced > 0 {
-			tally(&unpriced, n, n.Steps[0], n.own.Unpriced)
+			tally(&unpriced, n, n.first(), n.own.Unpriced)
 			if len(models) < maxAlike && !slices.Contains(models, model) {
 				models = append(models, model)
 			}
@@ -208,11 +208,11 @@ func (t *Tree) costFinding() []*Step {
 	slices.SortStableFunc(calls, func(a, b *node) int {
 		return cmp.Or(cmp.Compare(b.own.PricedUSD, a.own.PricedUSD), cmp.Compare(b.own.TokensIn+b.own.TokensOut, a.own.TokensIn+a.own.TokensOut))
 	})
-	step := t.finding(FindingCostliest, calls[0], calls[0].Steps[0])
+	step := t.finding(FindingCostliest, calls[0], calls[0].first())
 	var texts []string
 	named := ""
 	for _, n := range calls[:min(len(calls), 3)] {
-		share := Share{Name: t.name(n), Position: n.Position(), Tokens: n.own.TokensIn + n.own.TokensOut, CostUSD: n.own.Cost()}
+		share := Share{Name: t.name(n), Position: n.first().Position, Tokens: n.own.TokensIn + n.own.TokensOut, CostUSD: n.own.Cost()}
 		text := term.Count(share.Tokens) + " tokens"
 		if share.CostUSD != nil {
 			text = term.Dollars(share.CostUSD) + " for " + text
@@ -235,10 +235,10 @@ func (t *Tree) compactionFinding() []*Step {
 		if n.Scope != semconv.ScopeCompaction {
 			continue
 		} else if step == nil {
-			step = t.finding(FindingCompaction, n, n.Steps[0])
+			step = t.finding(FindingCompaction, n, n.first())
 		}
 		step.Count++
-		step.cite(n.Position())
+		step.cite(n.first().Position)
 		took += max(n.End-n.Start, 0)
 		if s := n.event(semconv.CompressionAuto, semconv.CompressionManual); s != nil {
 			before, left = before+gjson.Get(s.Payload, "tokens_before").Int(), left+gjson.Get(s.Payload, "tokens_after").Int()

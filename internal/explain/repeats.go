@@ -50,11 +50,11 @@ func (t *Tree) loopFindings() (steps []*Step) {
 	}
 	for _, s := range all {
 		n := s.calls[0]
-		step := t.finding(FindingLoop, n, n.Steps[0])
+		step := t.finding(FindingLoop, n, n.first())
 		step.Scope, step.Subject, step.Count = n.Scope, n.Subject, len(s.calls)
 		result := n.result()
 		for _, call := range s.calls {
-			if step.cite(call.Position()); result != "" && call.result() != result {
+			if step.cite(call.first().Position); result != "" && call.result() != result {
 				result = ""
 			}
 		}

@@ -42,7 +42,7 @@ func (t *Tree) waits() intervals {
 	var all []interval
 	for _, r := range t.family {
 		for _, review := range r.Reviews {
-			all = append(all, interval{review.Request.Time, t.waitOf(review)})
+			all = append(all, interval{firstRequest(review).Time, t.waitOf(review)})
 		}
 	}
 	if end := t.ending(); end != nil && end.Foreign != nil && t.Status == semconv.StatusPartial {
@@ -121,7 +121,11 @@ func (t *Tree) timeFindings() (steps []*Step) {
 		count   int
 		longest *node
 	}
-	kinds := []*part{{name: "model calls"}, {name: "tools and skills"}, {name: "waiting for people", time: people}, {name: "everything else", time: t.top.critical}}
+	kinds := []*part{{name: "model calls"}, {name: "tools and skills"}, {name: "waiting for people", time: people}, {name: "everything else"}}
+	if len(t.Run.Executions) > 1 && t.nodes[0].Foreign == nil {
+		kinds = append(kinds, &part{name: "until it was resumed"})
+	}
+	kinds[len(kinds)-1].time = t.top.critical
 	var calls []*part
 	byTask := map[task]*part{}
 	// holder is the call or scope that a span's time counts for: a request within a model call is that call.
@@ -164,7 +168,7 @@ func (t *Tree) timeFindings() (steps []*Step) {
 			share := Share{Name: p.name, Count: p.count, DurationMS: millis(p.time)}
 			percent := 100 * float64(p.time) / float64(whole)
 			if p.longest != nil {
-				share.Position = p.longest.Position()
+				share.Position = p.longest.first().Position
 			}
 			if step.Shares = append(step.Shares, share); percent >= 1 {
 				texts = append(texts, fmt.Sprintf("%s%s %s (%.0f%%)", p.name, times(p.count), lasting(p.time), percent))
@@ -180,7 +184,7 @@ func (t *Tree) timeFindings() (steps []*Step) {
 	steps = append(steps, split)
 	if len(calls) > 0 {
 		longest := slices.MaxFunc(calls, func(a, b *part) int { return cmp.Compare(a.time, b.time) }).longest
-		path := t.finding(FindingCriticalPath, longest, longest.Steps[0])
+		path := t.finding(FindingCriticalPath, longest, longest.first())
 		if path.Summary = describe(path, calls, 3); path.Summary != "" {
 			steps = append(steps, path)
 		}

@@ -43,6 +43,8 @@ type node struct {
 	// critical is the span's own time on the critical path.
 	critical int64
 	onPath   bool
+	// paused is set for an agent that ended to wait for a person, and for what ended with it.
+	paused bool
 }
 
 // New returns the tree below a run. A run that was last heard before staleBefore is stale.
@@ -57,6 +59,10 @@ func New(run *scope.Run, now time.Time, staleBefore int64) *Tree {
 	nodes, bySpan := make([]node, 0, count), make(map[*scope.Span]*node, count)
 	for _, r := range t.family {
 		for _, span := range r.Spans {
+			if tool := bySpan[span.Parent]; tool != nil && tool.absorb(span) {
+				bySpan[span] = tool
+				continue
+			}
 			nodes = append(nodes, node{Span: span})
 			bySpan[span] = &nodes[len(nodes)-1]
 			t.severalAgents = t.severalAgents || span.Agent != "" && span.Agent != run.AgentID
@@ -76,13 +82,28 @@ func New(run *scope.Run, now time.Time, staleBefore int64) *Tree {
 	return t
 }
 
+// absorb makes one span of a model's call of a skill, which is recorded as a tool call with the
+// skill inside. It reports whether skill is that.
+func (n *node) absorb(skill *scope.Span) bool {
+	if n.Scope != semconv.ScopeTool || skill.Scope != semconv.ScopeSkill || n.Subject != skill.Subject || n.Run != skill.Run {
+		return false
+	}
+	both := *n.Span
+	both.Scope, both.Verdict, both.Message = semconv.ScopeSkill, skill.Verdict, cmp.Or(n.Message, skill.Message)
+	both.Figures, both.Steps = skill.Figures, slices.Concat(n.Steps, skill.Steps)
+	slices.SortStableFunc(both.Steps, func(a, b *scope.Step) int { return scope.CompareInRun(&a.Record, &b.Record) })
+	n.Span = &both
+	return true
+}
+
 func (t *Tree) arrange(n *node) {
 	slices.SortStableFunc(n.children, func(a, b *node) int { return cmp.Compare(a.Start, b.Start) })
-	n.total = n.own
+	n.total, n.paused = n.own, n.StopReason == semconv.StopApprovalRequired
 	for _, child := range n.children {
 		child.depth, t.nodes = n.depth+1, append(t.nodes, child)
 		t.arrange(child)
 		n.total.Add(child.total)
+		n.paused = n.paused || child.paused && n.Status == semconv.StatusPartial
 	}
 }
 
@@ -131,12 +152,23 @@ func (n *node) label() string {
 	return kind + " " + clip(n.Subject, maxName)
 }
 
-// name is the label, with the agent if that is not plain.
-func (t *Tree) name(n *node) string {
-	if t.severalAgents && !n.isAgent() && n.Agent != "" {
-		return n.label() + " in " + clip(n.Agent, maxName)
+// purpose returns the skill that a model call was made for, if any.
+func (n *node) purpose() string {
+	if n.Scope == semconv.ScopeModel && n.up.Scope == semconv.ScopeSkill {
+		return n.up.Subject
 	}
-	return n.label()
+	return ""
+}
+
+// title is the label of a span that is shown without its parent.
+func (n *node) title() string { return n.label() + after(" for skill ", clip(n.purpose(), maxName)) }
+
+// name is the title, with the agent if that is not plain.
+func (t *Tree) name(n *node) string {
+	if t.severalAgents && !n.isAgent() {
+		return n.title() + after(" in ", clip(n.Agent, maxName))
+	}
+	return n.title()
 }
 
 // event returns the span's first event with one of the names, or nil.
@@ -147,6 +179,17 @@ func (n *node) event(names ...string) *scope.Step {
 		}
 	}
 	return nil
+}
+
+// first returns the span's first event. A span that the mapper inferred from a child's has none of its own.
+func (n *node) first() *scope.Step {
+	switch {
+	case len(n.Steps) > 0:
+		return n.Steps[0]
+	case len(n.children) > 0:
+		return n.children[0].first()
+	}
+	return n.Run.Steps[0]
 }
 
 // last returns the span's latest event that its producer sent.

@@ -29,6 +29,7 @@ type Row struct {
 	Position     int64          `json:"position"`
 	Status       semconv.Status `json:"status,omitempty"`
 	Open         bool           `json:"open,omitempty"`
+	Paused       bool           `json:"paused,omitempty"`
 	ErrorMessage string         `json:"error_message,omitempty"`
 	StartedAt    string         `json:"started_at"`
 	// OffsetMS counts from the run's start. Both it and DurationMS are null if the span's times make
@@ -102,8 +103,8 @@ func (t *Tree) endOf(n *node) int64 {
 func (t *Tree) row(n *node) Row {
 	row := Row{
 		Kind: KindSpan, Depth: n.depth, Name: n.label(), Scope: n.Scope, SpanID: hex.EncodeToString(n.ID[:]),
-		RunID: n.Run.ID, AgentID: n.Agent, Position: n.Position(), Status: t.ownStatus(n), Open: !n.Closed,
-		StartedAt: timestamp(n.Start), Critical: n.onPath,
+		RunID: n.Run.ID, AgentID: n.Agent, Position: n.first().Position, Status: t.ownStatus(n), Open: !n.Closed,
+		StartedAt: timestamp(n.Start), Critical: n.onPath, Paused: n.paused,
 	}
 	if parent := n.ParentID(); parent != (scope.SpanID{}) {
 		row.ParentSpanID = hex.EncodeToString(parent[:])
@@ -124,7 +125,7 @@ func (t *Tree) row(n *node) Row {
 
 func (t *Tree) folded(siblings []*node) Row {
 	n := siblings[0]
-	row := Row{Kind: KindFolded, Depth: n.depth, RunID: n.Run.ID, AgentID: n.Agent, Position: n.Position(), StartedAt: timestamp(n.Start)}
+	row := Row{Kind: KindFolded, Depth: n.depth, RunID: n.Run.ID, AgentID: n.Agent, Position: n.first().Position, StartedAt: timestamp(n.Start)}
 	var total scope.Tally
 	end := n.Start
 	var count func(*node)
