@@ -15,6 +15,7 @@ import (
 	"github.com/swarmkit/swarmkit/internal/connect"
 	"github.com/swarmkit/swarmkit/internal/node"
 	"github.com/swarmkit/swarmkit/internal/term"
+	"github.com/swarmkit/swarmkit/internal/trigger"
 	"github.com/swarmkit/swarmkit/runtime/workspace"
 )
 
@@ -85,6 +86,7 @@ func Main() int {
 	// With a listener, a write to a closed pipe fails instead of killing the process.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
+	trigger.IsCommand = true
 	app := &App{Streams: term.System(), Now: time.Now}
 	err := newRoot(app).ExecuteContext(ctx)
 	if app.local != nil {

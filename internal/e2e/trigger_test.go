@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -15,6 +14,11 @@ import (
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
+
+	"github.com/swarmkit/swarmkit/audit"
+	_ "github.com/swarmkit/swarmkit/audit/sqlite"
+	"github.com/swarmkit/swarmkit/internal/trigger"
+	workspaces "github.com/swarmkit/swarmkit/runtime/workspace"
 )
 
 // triggerWorkspace's runs stay under way until there is a file named go.
@@ -72,14 +76,20 @@ triggers:
 func TestFiringsMissedWhileNoServerRanAreRecordedOrCaughtUpOnce(t *testing.T) {
 	t.Parallel()
 	w := triggerWorkspace(t, `
+storage: {audit: {provider: sqlite}}
 triggers:
   - {id: lapse, topology: swarm.yaml, cron: "0 3 1 1 *", timezone: Asia/Tokyo}
   - {id: catch, topology: swarm.yaml, cron: "0 3 1 1 *", timezone: Asia/Tokyo, catch_up: true}
   - {id: new, topology: swarm.yaml, cron: "0 3 1 1 *", timezone: Asia/Tokyo, catch_up: true}`)
+	ws, err := workspaces.Load(w.dir)
+	require.NoError(t, err)
+	require.NoError(t, ws.MakeState())
+	store, err := audit.OpenProvider(t.Context(), ws, false)
+	require.NoError(t, err)
 	for _, id := range []string{"lapse", "catch"} {
-		long := time.Date(2020, 6, 1, 0, 0, 0, 0, time.UTC)
-		require.NoError(t, os.Chtimes(w.write(".swarmkit/triggers/"+id+".seen", ""), long, long))
+		require.NoError(t, store.SetState(t.Context(), trigger.SeenPrefix+id, []byte("2020-06-01T00:00:00Z")))
 	}
+	require.NoError(t, store.Close())
 	s := w.serve()
 	w.firings(1)
 	eventually(t, "the missed firing", func() bool { return len(w.serverEvents("trigger_missed")) > 0 })

@@ -2,12 +2,8 @@ package node
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
-	"runtime/debug"
-	"strings"
 	"sync"
 	"syscall"
 
@@ -28,25 +24,20 @@ var (
 // ErrNoServer is the answer of an owner that is only a command.
 var ErrNoServer = api.Errorf(http.StatusConflict, "no server is running for the workspace; `swarmkit serve` starts one")
 
-func (n *Node) startTriggers(context.Context) (err error) {
+func (n *Node) startTriggers(context.Context) error {
 	if !n.Server {
 		return nil
 	}
-	program, err := os.Executable()
-	if info, _ := debug.ReadBuildInfo(); len(n.Workspace.Triggers) > 0 && (info == nil || !strings.HasSuffix(info.Path, "/cmd/swarmkit")) {
-		program, err = exec.LookPath("swarmkit") // this is someone's own collector
+	n.triggers = trigger.New(n.Workspace, trigger.Server{Log: n.Log, API: n.API, Go: n.Go, GoAlone: n.GoAlone, Missed: n.triggerMissed})
+	return n.triggers.Start()
+}
+
+func (n *Node) triggerMissed(id, kind string, why error) {
+	n.Logger.Warn("A trigger started no run", zap.String("trigger", id), zap.String("reason", n.Redactor.Text(why.Error())))
+	payload := map[string]string{"trigger_source": kind + ":" + id, "reason": why.Error()}
+	if _, err := n.Record(n.life, Note{Origin: audit.OriginSystem, Name: semconv.TriggerMissed, Payload: payload}); err != nil {
+		n.Logger.Warn("That could not be recorded", zap.Error(err))
 	}
-	if err != nil {
-		return fmt.Errorf("triggers need the swarmkit command: %w", err)
-	}
-	n.triggers = trigger.New(n.Workspace, program, func(id, kind string, why error) {
-		n.Logger.Warn("A trigger started no run", zap.String("trigger", id), zap.String("reason", n.Redactor.Text(why.Error())))
-		payload := map[string]string{"trigger_source": kind + ":" + id, "reason": why.Error()}
-		if _, err := n.Record(n.life, Note{Origin: audit.OriginSystem, Name: semconv.TriggerMissed, Payload: payload}); err != nil {
-			n.Logger.Warn("That could not be recorded", zap.Error(err))
-		}
-	})
-	return n.triggers.Start(n.API, n.Go)
 }
 
 func (n *Node) fireTrigger(ctx context.Context, firing trigger.Firing) (trigger.Fired, error) {

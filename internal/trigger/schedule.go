@@ -2,46 +2,64 @@ package trigger
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	cron "github.com/netresearch/go-cron"
+
+	"github.com/swarmkit/swarmkit/audit"
 )
 
-// late is how long after its time a firing counts as missed, as when the machine slept.
+// late is how long after its time a firing counts as missed. A restart or a failover takes less.
 const late = time.Minute
 
-func (s *Set) startSchedule(t *trigger, background func(func(context.Context))) error {
+// SeenPrefix starts the state key of each schedule. Its value is the time through which the
+// schedule has been dealt with, by whichever node.
+const SeenPrefix = "trigger/seen/"
+
+func (s *Set) startSchedule(t *trigger) error {
 	schedule, err := t.Schedule()
+	if err == nil {
+		s.GoAlone("trigger/"+t.ID, func(ctx context.Context) {
+			for ctx.Err() == nil {
+				if err := s.keepSchedule(ctx, t, schedule); err != nil && ctx.Err() == nil {
+					s.Missed(t.ID, "cron", err)
+					sleepUntil(ctx, time.Now().Add(late/4))
+				}
+			}
+		})
+	}
+	return err
+}
+
+// keepSchedule waits for the next firing, and deals with it.
+func (s *Set) keepSchedule(ctx context.Context, t *trigger, schedule cron.Schedule) error {
+	mark := func() error {
+		return s.Log.SetState(ctx, SeenPrefix+t.ID, time.Now().UTC().AppendFormat(nil, time.RFC3339Nano))
+	}
+	stored, err := audit.StateValue(ctx, s.Log, SeenPrefix+t.ID)
+	var seen time.Time
 	if err != nil {
 		return err
+	} else if seen.UnmarshalText(stored) != nil {
+		return mark() // a new schedule starts now
 	}
-	// The file's time is that through which the schedule has been dealt with.
-	path, began := s.ws.State("triggers", t.ID+".seen"), time.Now()
-	mark := func(at time.Time) error {
-		return errors.Join(os.WriteFile(path, nil, 0o600), os.Chtimes(path, at, at))
+	due := Next(schedule, seen)
+	if due.IsZero() {
+		<-ctx.Done()
 	}
-	seen := began
-	if info, err := os.Stat(path); err == nil && info.ModTime().Before(seen) {
-		seen = info.ModTime()
-	} else if err := mark(seen); err != nil {
+	if !sleepUntil(ctx, due) {
+		return nil
+	}
+	// Marked first: a crash may cost a firing, but never repeats one.
+	if err := mark(); err != nil {
 		return err
 	}
-	background(func(ctx context.Context) {
-		for due := Next(schedule, seen); !due.IsZero() && sleepUntil(ctx, due); due = Next(schedule, seen) {
-			// Marked first: a crash may cost a firing, but never repeats one.
-			seen = time.Now()
-			if err := mark(seen); err != nil {
-				s.missed(t.ID, "cron", err)
-			} else if (due.Before(began) || seen.Sub(due) > late) && !t.CatchUp {
-				s.missed(t.ID, "cron", fmt.Errorf("no server was running when it came due, first at %s", due.UTC().Format(time.RFC3339)))
-			} else {
-				_, _ = s.Fire(ctx, "cron", Firing{ID: t.ID}) // a failure is reported as missed
-			}
-		}
-	})
+	if time.Since(due) > late && !t.CatchUp {
+		s.Missed(t.ID, "cron", fmt.Errorf("no server was running when it came due, first at %s", due.UTC().Format(time.RFC3339)))
+	} else {
+		_, _ = s.Fire(ctx, "cron", Firing{ID: t.ID}) // a failure is reported as missed
+	}
 	return nil
 }
 

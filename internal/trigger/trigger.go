@@ -19,6 +19,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/api"
 	"github.com/swarmkit/swarmkit/runtime/workspace"
 )
@@ -42,13 +43,27 @@ const (
 	remembered = 1024
 )
 
+// IsCommand is set in a program that has swarmkit's commands. A collector that has only the exporter
+// starts runs with the swarmkit on its PATH.
+var IsCommand bool
+
+// Server is what triggers need of the server they are in.
+type Server struct {
+	Log *audit.Log
+	API *http.ServeMux
+	// Go runs background work, and GoAlone does so on one node of a fleet.
+	Go      func(work func(context.Context))
+	GoAlone func(name string, work func(context.Context))
+	// Missed is told of each firing that starts no run.
+	Missed func(id, kind string, why error)
+}
+
 // Set is a workspace's triggers.
 type Set struct {
+	Server
 	ws *workspace.Workspace
 	// program is the swarmkit command.
-	program string
-	// missed is told of each firing that starts no run.
-	missed   func(id, source string, why error)
+	program  string
 	triggers map[string]*trigger
 }
 
@@ -75,8 +90,8 @@ type Fired struct {
 }
 
 // New returns the workspace's triggers, none of which fires yet.
-func New(ws *workspace.Workspace, program string, missed func(id, source string, why error)) *Set {
-	s := &Set{ws: ws, program: program, missed: missed, triggers: map[string]*trigger{}}
+func New(ws *workspace.Workspace, server Server) *Set {
+	s := &Set{Server: server, ws: ws, triggers: map[string]*trigger{}}
 	for _, t := range ws.Triggers {
 		if t.Webhook != nil {
 			t.MaxRuns = cmp.Or(t.MaxRuns, webhookRuns)
@@ -87,22 +102,30 @@ func New(ws *workspace.Workspace, program string, missed func(id, source string,
 	return s
 }
 
-// Start mounts the webhooks, and has background run the schedules and watches.
-func (s *Set) Start(mux *http.ServeMux, background func(func(context.Context))) error {
+// Start mounts the webhooks, and starts the schedules and watches.
+func (s *Set) Start() (err error) {
+	if len(s.triggers) == 0 {
+		return nil
+	}
+	if s.program, err = os.Executable(); !IsCommand {
+		s.program, err = exec.LookPath("swarmkit")
+	}
+	if err != nil {
+		return fmt.Errorf("triggers need the swarmkit command: %w", err)
+	}
 	if err := os.MkdirAll(s.ws.State("triggers"), 0o700); err != nil {
 		return err
 	}
 	host, _ := os.Hostname() // with none, no trigger that names a host fires
 	for _, t := range s.triggers {
-		var err error
 		switch {
 		case t.Host != "" && !strings.EqualFold(t.Host, host):
 		case t.Cron != "":
-			err = s.startSchedule(t, background)
+			err = s.startSchedule(t)
 		case t.Watch != "":
-			err = s.startWatch(t, background)
+			err = s.startWatch(t)
 		case t.Webhook != nil:
-			err = s.mountWebhook(t, mux)
+			err = s.mountWebhook(t)
 		}
 		if err != nil {
 			return fmt.Errorf("the trigger %s: %w", t.ID, err)
@@ -119,7 +142,7 @@ func (s *Set) Fire(ctx context.Context, kind string, f Firing) (Fired, error) {
 	}
 	runID, err := s.fire(ctx, t, kind, f)
 	if err != nil && ctx.Err() == nil {
-		s.missed(t.ID, kind, err)
+		s.Missed(t.ID, kind, err)
 	}
 	return Fired{t.ID, runID}, err
 }

@@ -20,7 +20,7 @@ import (
 // settle is how long a file must be left alone before it fires.
 const settle = 500 * time.Millisecond
 
-func (s *Set) startWatch(t *trigger, background func(func(context.Context))) error {
+func (s *Set) startWatch(t *trigger) error {
 	path := s.ws.Path(t.Watch)
 	dir, pattern := filepath.Dir(path), filepath.Base(path)
 	if info, err := os.Stat(path); err == nil && info.IsDir() || strings.HasSuffix(t.Watch, "/") {
@@ -34,7 +34,7 @@ func (s *Set) startWatch(t *trigger, background func(func(context.Context))) err
 	if err := watch(); err != nil {
 		return errors.Join(err, watcher.Close())
 	}
-	background(func(ctx context.Context) {
+	s.Go(func(ctx context.Context) {
 		defer watcher.Close()
 		changed := map[string]time.Time{}
 		for tick := time.Tick(settle / 5); ; {
@@ -42,7 +42,7 @@ func (s *Set) startWatch(t *trigger, background func(func(context.Context))) err
 			case <-ctx.Done():
 				return
 			case err := <-watcher.Errors:
-				s.missed(t.ID, "watch", err)
+				s.Missed(t.ID, "watch", err)
 			case e := <-watcher.Events:
 				if name := filepath.Base(e.Name); e.Has(fsnotify.Create|fsnotify.Write) && matches(pattern, name) {
 					changed[e.Name] = time.Now()
@@ -90,7 +90,7 @@ func (s *Set) fireSettled(ctx context.Context, t *trigger, changed map[string]ti
 	if api.HasStatus(err, http.StatusTooManyRequests) || ctx.Err() != nil {
 		return
 	} else if err != nil {
-		s.missed(t.ID, "watch", err)
+		s.Missed(t.ID, "watch", err)
 	}
 	for _, path := range files {
 		delete(changed, path)

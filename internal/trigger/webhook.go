@@ -20,7 +20,7 @@ import (
 // HookPrefix starts the path of every webhook.
 const HookPrefix = "/hooks/"
 
-func (s *Set) mountWebhook(t *trigger, mux *http.ServeMux) error {
+func (s *Set) mountWebhook(t *trigger) error {
 	secret, err := s.ws.Secret(t.Webhook.SecretRef)
 	if err != nil {
 		return err
@@ -34,7 +34,7 @@ func (s *Set) mountWebhook(t *trigger, mux *http.ServeMux) error {
 	if err != nil {
 		return errors.New("its secret starts with whsec_, but the rest is not base64")
 	}
-	mux.HandleFunc("POST "+HookPrefix+t.ID, func(w http.ResponseWriter, r *http.Request) {
+	s.API.HandleFunc("POST "+HookPrefix+t.ID, func(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute)) // not every listener can
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxInput))
 		if err != nil {
