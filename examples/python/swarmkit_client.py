@@ -13,11 +13,13 @@ from __future__ import annotations
 import asyncio
 import atexit
 import http.client
+import ipaddress
 import json
 import logging
 import math
 import os
 import random
+import ssl
 import threading
 import time
 import urllib.parse
@@ -61,6 +63,38 @@ class QueueFullError(RuntimeError):
     """An event was not taken, because too many are waiting for the server."""
 
 
+class Server:
+    """Where the server is. $SWARMKIT_CA_CERT may name a private certificate authority."""
+
+    def __init__(self, url: str | None, token: str | None) -> None:
+        parts = urllib.parse.urlsplit(url or os.environ.get("SWARMKIT_SERVER") or DEFAULT_URL)
+        if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
+            raise ValueError("the server must be http://host:port or https://host:port")
+        self.tls: ssl.SSLContext | None = None
+        if parts.scheme == "https":
+            self.tls = ssl.create_default_context(cafile=os.environ.get("SWARMKIT_CA_CERT") or None)
+        self.host, self.port = parts.hostname, parts.port or (443 if self.tls else 80)
+        self.netloc, self.path = parts.netloc, parts.path.rstrip("/")
+        self.headers: dict[str, str] = {}
+        if token := (token or os.environ.get("SWARMKIT_TOKEN", "")).strip():
+            if not (token.isascii() and token.isprintable()):
+                raise ValueError("the token has characters that no token has")
+            allowed = os.environ.get("SWARMKIT_ALLOW_HTTP", "").lower() in ("1", "t", "true")
+            if not (self.tls or allowed or _is_loopback(self.host)):
+                raise ValueError(
+                    f"the token would go to {self.host} in plain text: use https, "
+                    "or set SWARMKIT_ALLOW_HTTP=1 on a network that you trust"
+                )
+            self.headers["Authorization"] = f"Bearer {token}"
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 class Shipper:
     """Sends events to ``POST /v1/events``, in order and at least once.
 
@@ -80,18 +114,11 @@ class Shipper:
         patience: float = 5.0,
         exit_timeout: float = 10.0,
     ) -> None:
-        self._url = urllib.parse.urlsplit(url or os.environ.get("SWARMKIT_SERVER") or DEFAULT_URL)
-        if self._url.scheme not in ("http", "https") or not self._url.hostname:
-            raise ValueError("the server must be http://host:port or https://host:port")
-        self._port = self._url.port
+        self.server = Server(url, token)
         sender = {"service": service, "environment": environment}
         query = urllib.parse.urlencode({key: value for key, value in sender.items() if value})
-        self._path = f"{self._url.path.rstrip('/')}/v1/events?{query}"
-        self._headers = {"Content-Type": "application/x-ndjson"}
-        if token := (token or os.environ.get("SWARMKIT_TOKEN", "")).strip():
-            if not (token.isascii() and token.isprintable()):
-                raise ValueError("the token has characters that no token has")
-            self._headers["Authorization"] = f"Bearer {token}"
+        self._path = f"{self.server.path}/v1/events?{query}"
+        self._headers = {"Content-Type": "application/x-ndjson", **self.server.headers}
         self._max_queue_bytes = max_queue_bytes
         self._patience = patience
         self._exit_timeout = exit_timeout
@@ -222,9 +249,12 @@ class Shipper:
         log.error("the swarmkit server refused %d events: %s", count, reason)
 
     def _post(self, body: bytes) -> tuple[int, str, bytes]:
-        secure = self._url.scheme == "https"
-        kind = http.client.HTTPSConnection if secure else http.client.HTTPConnection
-        connection = kind(self._url.hostname or "", self._port, timeout=_REQUEST_TIMEOUT)
+        host, port, tls = self.server.host, self.server.port, self.server.tls
+        connection = (
+            http.client.HTTPSConnection(host, port, timeout=_REQUEST_TIMEOUT, context=tls)
+            if tls
+            else http.client.HTTPConnection(host, port, timeout=_REQUEST_TIMEOUT)
+        )
         try:
             try:
                 connection.request("POST", self._path, body, self._headers)
@@ -255,7 +285,7 @@ def encode(event: Event) -> bytes:
     }
     if not event.seq:
         # The server knows a copy by run, seq and time. An event built by hand has no seq.
-        record["event_id"] = str(uuid.uuid4())
+        record["event_id"] = getattr(event, "event_id", None) or str(uuid.uuid4())
     try:
         text = json.dumps(record, allow_nan=False, default=_plain, separators=(",", ":"))
     except (ValueError, TypeError, RecursionError):

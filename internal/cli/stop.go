@@ -49,6 +49,8 @@ func runStop(ctx context.Context, app *App, req control.StopRequest, wait bool) 
 		app.Remark("Run %s has already ended (%s).", run, result.Status)
 	case result.Result == control.StopAlready:
 		app.Remark("Run %s has already been asked to stop.", run)
+	case !result.Heard && result.Status == semconv.StatusPartial:
+		app.Remark("Run %s had paused for a review, and nothing is listening. The request is recorded.", run)
 	case !result.Heard:
 		app.Remark("Nothing is listening for a stop of run %s. The request is recorded, and the run gets it if it connects.", run)
 	}

@@ -132,7 +132,7 @@ func (d *Desk) checkOpen(ctx context.Context, row index.Review, request *audit.R
 	}
 	// A stopped run can be resumed, and then takes the answer to a request that names its content.
 	run, err := d.Query.FindRun(ctx, row.RunID)
-	if err != nil || run.Status == semconv.StatusCancelled && gjson.Get(request.Payload, "content_id").Str != "" {
+	if err != nil || (run.Status == semconv.StatusCancelled || run.StopPosition > 0) && gjson.Get(request.Payload, "content_id").Str != "" {
 		return err
 	}
 	return conflict("run %s ended without waiting for the answer", row.RunID)

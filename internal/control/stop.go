@@ -9,6 +9,7 @@ import (
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/api"
 	"github.com/swarmkit/swarmkit/internal/index"
+	"github.com/swarmkit/swarmkit/internal/query"
 	"github.com/swarmkit/swarmkit/runtime/event"
 	"github.com/swarmkit/swarmkit/semconv"
 )
@@ -55,6 +56,19 @@ func haltOf(r *audit.Record) (h halt) {
 	return h
 }
 
+// isOver reports whether nothing in a run's family is at work or waits for an answer.
+func (d *Desk) isOver(ctx context.Context, run index.Run) (bool, error) {
+	if run.Open() {
+		return false, nil
+	}
+	family, err := d.Query.Family(ctx, run)
+	if err != nil || slices.ContainsFunc(family, func(r index.Run) bool { return r.Open() }) {
+		return false, err
+	}
+	reviews, err := d.Query.Reviews(ctx, query.ReviewsRequest{Run: run.ID})
+	return !slices.ContainsFunc(reviews, func(r query.Review) bool { return r.Listening }), err
+}
+
 func (d *Desk) stop(ctx context.Context, req StopRequest) (Stopping, error) {
 	if len(req.Reason) > longestRemark {
 		return Stopping{}, api.Invalid("the reason is longer than %d KiB", longestRemark>>10)
@@ -68,14 +82,11 @@ func (d *Desk) stop(ctx context.Context, req StopRequest) (Stopping, error) {
 		result.Result = StopUnreachable
 		return result, nil
 	}
-	if !run.Open() {
-		family, err := d.Query.Family(ctx, run)
-		if err != nil || !slices.ContainsFunc(family, func(r index.Run) bool { return r.Open() }) {
-			return result, err
-		}
+	if over, err := d.isOver(ctx, run); over || err != nil {
+		return result, err
 	}
 	position, heard, err := d.handOver(ctx, Entry{
-		Origin: audit.OriginControl, Name: semconv.StopRequested, NotBefore: run.ExecutionStart,
+		Origin: audit.OriginControl, Name: semconv.StopRequested, NotBefore: run.LastEventAt,
 		ID:       d.onlyID("stop", fmt.Sprint(run.ExecutionStart, " ", run.ID)),
 		Envelope: event.Envelope{RunID: run.ID, AgentID: run.AgentID, TraceID: run.TraceID, SessionID: run.SessionID},
 		Payload:  halt{api.CallerOf(ctx).Name, req.Reason, run.ExecutionStart / 1e6},

@@ -67,3 +67,31 @@ func TestStopReachesDescendantsInOtherProcessesWhateverTheirClock(t *testing.T) 
 	require.Equal(t, "requested", w.json("stop", "parent")[0].Get("result").Str)
 	require.Equal(t, []string{"parent"}, stops("parent", resumed, 0))
 }
+
+func TestStopEndsTheWaitOfARunThatHasPaused(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "")
+	s := w.serve()
+	w.asker("-no-wait", "review").wait()
+	request := w.pendingReview().Get("request_event_id").Str
+	require.Equal(t, "requested", w.json("stop", "r1")[0].Get("result").Str)
+	require.Equal(t, "stopped", s.standing("r1", request).Get("state").Str)
+	require.Empty(t, w.json("review", "list"))
+}
+
+func TestThePythonClientGetsReviewAndStopOverTLS(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "")
+	cert, key := w.loopbackCertificate()
+	s := w.serve("--tls-cert", cert, "--tls-key", key, "--require-token")
+	service := elsewhere(t, "https://"+s.http, w.newToken("agents", "write"), "SWARMKIT_CA_CERT="+cert).python("ask_person.py", "py1")
+	id := w.pendingReview().Get("review_queue_id").Str
+	s.kill()
+	s.restart()
+	require.Empty(t, service.said("answer"))
+	w.run("review", "edit", id, "--subject", `{"to":"[REDACTED:email]","amount":50}`)
+	require.JSONEq(t, `{"to":"ann@example.com","amount":50}`, service.says("answer").Get("subject").Raw)
+	require.Equal(t, "cancelled", w.json("stop", "py1", "--wait", "--reason", "enough")[0].Get("status").Str)
+	require.Equal(t, "stop asked by "+thisUser(t)+": enough", service.says("interrupted").Get("reason").Str)
+	require.Zero(t, service.wait(), service.stderr.String())
+}

@@ -63,6 +63,12 @@ func (b *builder) applyGovernance(span *Span, s *Step) {
 		// It names its execution, since the server's clock may put it in a later one.
 		if s.Origin.Trusted() && (s.ExecutionTS == 0 || s.ExecutionTS >= b.execution.Start/1e6) {
 			b.run.StopRequestedAt, b.run.StopPosition = s.Time, s.Position
+			for _, review := range b.pending {
+				// A run that ended to wait has no further end at which to withdraw its requests.
+				if b.execution.Closed && review.State == ReviewPending && review.Listening() {
+					review.State = ReviewWithdrawn
+				}
+			}
 		}
 	case semconv.PolicyEvaluated:
 		if span.Scope == semconv.ScopeTool || span.Scope == semconv.ScopeSkill {
