@@ -2,6 +2,7 @@ package exporter
 
 import (
 	"fmt"
+	"maps"
 
 	"go.opentelemetry.io/collector/confmap"
 
@@ -39,8 +40,14 @@ func (c *Config) load() (*workspace.Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
+	inFile := ws.Credentials
 	if err := workspace.Block(c.Settings).Decode(&ws.Config); err != nil {
 		return nil, fmt.Errorf("not a setting of workspace.yaml: %w", err)
 	}
+	// The file's keys still refer to the file's credentials.
+	credentials := map[string]workspace.Credential{}
+	maps.Copy(credentials, inFile)
+	maps.Copy(credentials, ws.Credentials)
+	ws.Credentials = credentials
 	return ws, ws.Validate()
 }

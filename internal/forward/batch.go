@@ -146,7 +146,11 @@ func (b *batch) describe(out ptrace.Span, span *scope.Span, description *semconv
 	}
 	if description.Status.IsError() {
 		out.Status().SetCode(ptrace.StatusCodeError)
-		out.Status().SetMessage(b.text(cmp.Or(span.Message, span.StopReason, string(span.Status))))
+		message := b.text(cmp.Or(span.Message, span.StopReason, string(span.Status)))
+		if !b.allowsPayloads(*b.traceBytes) && span.Scope != semconv.ScopeRun {
+			message = shorten(message, bare)
+		}
+		out.Status().SetMessage(message)
 	}
 }
 

@@ -19,6 +19,9 @@ const (
 	defaultTraceBytes     = 5_000_000
 )
 
+// bare is what is left of a text once its trace is too large for payloads.
+const bare = 128
+
 // What swarmkit.cut says.
 const (
 	cutPayloads = "payloads left out: the trace is near max_trace_bytes"
@@ -78,7 +81,6 @@ func (l limits) json(object string) string {
 
 // fitForeign cuts what a back end would not take of another library's span.
 func (l limits) fitForeign(span ptrace.Span, used int) {
-	const bare = 128
 	size := func() int { return new(ptrace.ProtoMarshaler).SpanSize(span) }
 	limit := min(l.attributeBytes, spanBytes)
 	if !l.allowsPayloads(used) {
