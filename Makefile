@@ -1,7 +1,7 @@
 GO ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
-.PHONY: collector dashboards dist test-dist build demo test lint tools clean
+.PHONY: soak collector dashboards dist test-dist build demo test lint tools clean
 
 build: ## Build bin/swarmkit
 	$(GO) build -o bin/swarmkit ./cmd/swarmkit
@@ -11,6 +11,9 @@ demo: build ## Run the code review example in a temporary workspace; needs no ke
 
 test: ## Run every test; those that need a program which is not installed say so and are skipped
 	$(GO) test -race -timeout 30m ./...
+
+soak: build bin/jaeger ## Kill a loaded server 100 times, and overload one with the largest requests (minutes)
+	SWARMKIT_BIN=$(CURDIR)/bin/swarmkit SWARMKIT_KILLS=100 $(GO) test -count=1 -v -timeout 60m ./internal/e2e -run '^(TestKillsUnderLoad|TestOverload)'
 
 tools: bin/jaeger bin/golangci-lint ## Build the pinned Jaeger and linter
 
