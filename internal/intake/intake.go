@@ -48,7 +48,7 @@ func (in *Intake) Logs(logs plog.Logs, origin audit.Origin) []audit.Record {
 			}
 		}
 	}
-	return b.records
+	return b.bounded()
 }
 
 // Traces returns one record for each event of our spans, and the records of other libraries' spans.
@@ -63,7 +63,7 @@ func (in *Intake) Traces(traces ptrace.Traces, origin audit.Origin) []audit.Reco
 			}
 		}
 	}
-	return b.records
+	return b.bounded()
 }
 
 func countEvents(traces ptrace.Traces) (n int) {
