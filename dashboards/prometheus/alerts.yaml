@@ -6,13 +6,13 @@ groups:
   - name: swarmkit.growth
     rules:
       - record: service_status:swarmkit_runs:growth15m
-        expr: sum by (service, status) (max by (service, status, log_id) (sum by (service, status, log_id, instance) (clamp_min(max_over_time(swarmkit_runs_total[15m]) - (swarmkit_runs_total offset 15m or (min_over_time(swarmkit_runs_total[15m]) and count_over_time(swarmkit_runs_total[15m]) >= on (job, instance, log_id) group_left () count_over_time(swarmkit_log_head[15m]) unless on (job, instance, log_id) swarmkit_log_head offset 15m)), 0) or max_over_time(swarmkit_runs_total[15m]))))
+        expr: sum by (service, status) (max by (service, status, log_id) (sum by (service, status, log_id, instance) (clamp_min(max_over_time(swarmkit_runs_total[15m]) - (swarmkit_runs_total offset 15m or (min_over_time(swarmkit_runs_total[15m]) and count_over_time(swarmkit_runs_total[15m]) >= on (job, instance, log_id) group_left () count_over_time(swarmkit_metrics_timestamp_seconds[15m]) unless on (job, instance, log_id) swarmkit_metrics_timestamp_seconds offset 15m)), 0) or max_over_time(swarmkit_runs_total[15m]))))
       - record: service_tool_status:swarmkit_tool_calls:growth15m
-        expr: sum by (service, gen_ai_tool_name, status) (max by (service, gen_ai_tool_name, status, log_id) (sum by (service, gen_ai_tool_name, status, log_id, instance) (clamp_min(max_over_time(swarmkit_tool_calls_total[15m]) - (swarmkit_tool_calls_total offset 15m or (min_over_time(swarmkit_tool_calls_total[15m]) and count_over_time(swarmkit_tool_calls_total[15m]) >= on (job, instance, log_id) group_left () count_over_time(swarmkit_log_head[15m]) unless on (job, instance, log_id) swarmkit_log_head offset 15m)), 0) or max_over_time(swarmkit_tool_calls_total[15m]))))
+        expr: sum by (service, gen_ai_tool_name, status) (max by (service, gen_ai_tool_name, status, log_id) (sum by (service, gen_ai_tool_name, status, log_id, instance) (clamp_min(max_over_time(swarmkit_tool_calls_total[15m]) - (swarmkit_tool_calls_total offset 15m or (min_over_time(swarmkit_tool_calls_total[15m]) and count_over_time(swarmkit_tool_calls_total[15m]) >= on (job, instance, log_id) group_left () count_over_time(swarmkit_metrics_timestamp_seconds[15m]) unless on (job, instance, log_id) swarmkit_metrics_timestamp_seconds offset 15m)), 0) or max_over_time(swarmkit_tool_calls_total[15m]))))
       - record: service:swarmkit_cost_usd:growth1h
-        expr: sum by (service) (max by (service, log_id) (sum by (service, log_id, instance) (clamp_min(max_over_time(swarmkit_cost_usd_total[1h]) - (swarmkit_cost_usd_total offset 1h or (min_over_time(swarmkit_cost_usd_total[1h]) and count_over_time(swarmkit_cost_usd_total[1h]) >= on (job, instance, log_id) group_left () count_over_time(swarmkit_log_head[1h]) unless on (job, instance, log_id) swarmkit_log_head offset 1h)), 0) or max_over_time(swarmkit_cost_usd_total[1h]))))
+        expr: sum by (service) (max by (service, log_id) (sum by (service, log_id, instance) (clamp_min(max_over_time(swarmkit_cost_usd_total[1h]) - (swarmkit_cost_usd_total offset 1h or (min_over_time(swarmkit_cost_usd_total[1h]) and count_over_time(swarmkit_cost_usd_total[1h]) >= on (job, instance, log_id) group_left () count_over_time(swarmkit_metrics_timestamp_seconds[1h]) unless on (job, instance, log_id) swarmkit_metrics_timestamp_seconds offset 1h)), 0) or max_over_time(swarmkit_cost_usd_total[1h]))))
       - record: model_reason:swarmkit_uncosted_calls:growth1h
-        expr: sum by (gen_ai_request_model, reason) (max by (gen_ai_request_model, reason, log_id) (sum by (gen_ai_request_model, reason, log_id, instance) (clamp_min(max_over_time(swarmkit_uncosted_calls_total[1h]) - (swarmkit_uncosted_calls_total offset 1h or (min_over_time(swarmkit_uncosted_calls_total[1h]) and count_over_time(swarmkit_uncosted_calls_total[1h]) >= on (job, instance, log_id) group_left () count_over_time(swarmkit_log_head[1h]) unless on (job, instance, log_id) swarmkit_log_head offset 1h)), 0) or max_over_time(swarmkit_uncosted_calls_total[1h]))))
+        expr: sum by (gen_ai_request_model, reason) (max by (gen_ai_request_model, reason, log_id) (sum by (gen_ai_request_model, reason, log_id, instance) (clamp_min(max_over_time(swarmkit_uncosted_calls_total[1h]) - (swarmkit_uncosted_calls_total offset 1h or (min_over_time(swarmkit_uncosted_calls_total[1h]) and count_over_time(swarmkit_uncosted_calls_total[1h]) >= on (job, instance, log_id) group_left () count_over_time(swarmkit_metrics_timestamp_seconds[1h]) unless on (job, instance, log_id) swarmkit_metrics_timestamp_seconds offset 1h)), 0) or max_over_time(swarmkit_uncosted_calls_total[1h]))))
 
   - name: swarmkit.swarm
     rules:
@@ -121,7 +121,7 @@ groups:
           summary: "{{ $labels.follower }} is {{ $value | humanize }} records behind."
           action: Give its target, or swarmkit, more capacity. Ingest is not held up meanwhile.
       - alert: SwarmkitMetricsOld
-        expr: time() - swarmkit_metrics_timestamp_seconds > 600
+        expr: time() - swarmkit_metrics_timestamp_seconds > 600 or (swarmkit_log_head unless swarmkit_metrics_timestamp_seconds)
         for: 5m
         labels: {severity: warning}
         annotations:

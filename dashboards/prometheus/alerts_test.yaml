@@ -20,7 +20,8 @@ tests:
   - name: the first event of its kind fires at once, once for a fleet, and clears
     interval: 1m
     input_series:
-      - {series: 'swarmkit_log_head{instance="a", log_id="x"}', values: 0x60}
+      - {series: 'up{job="swarmkit", instance="a"}', values: 1x60}
+      - {series: 'swarmkit_metrics_timestamp_seconds{instance="a", log_id="x"}', values: 0+60x60}
       - {series: 'swarmkit_latest_timestamp_seconds{instance="a", log_id="x", service="shop", what="safety"}', values: _x5 290x55}
       - {series: 'swarmkit_latest_timestamp_seconds{instance="b", log_id="x", service="shop", what="safety"}', values: _x5 290x55}
       - {series: 'swarmkit_latest_timestamp_seconds{instance="a", log_id="x", what="denial"}', values: _x5 290x55}
@@ -56,9 +57,10 @@ tests:
   - name: spend counts a new series, and a log once however many nodes serve it
     interval: 1m
     input_series:
-      - {series: 'swarmkit_log_head{instance="a", log_id="x"}', values: 0x130}
-      - {series: 'swarmkit_log_head{instance="b", log_id="x"}', values: 0x130}
-      - {series: 'swarmkit_log_head{instance="c", log_id="y"}', values: 0x130}
+      - {series: 'up{job="swarmkit", instance="a"}', values: 1x130}
+      - {series: 'swarmkit_metrics_timestamp_seconds{instance="a", log_id="x"}', values: 0+60x130}
+      - {series: 'swarmkit_metrics_timestamp_seconds{instance="b", log_id="x"}', values: 0+60x130}
+      - {series: 'swarmkit_metrics_timestamp_seconds{instance="c", log_id="y"}', values: 0+60x130}
       - {series: 'swarmkit_cost_usd_total{instance="a", log_id="x", service="shop"}', values: _x10 40x120}
       - {series: 'swarmkit_cost_usd_total{instance="b", log_id="x", service="shop"}', values: _x10 40x120}
       - {series: 'swarmkit_cost_usd_total{instance="c", log_id="y", service="shop"}', values: 700x19 _x10 715x100}
@@ -73,7 +75,6 @@ tests:
     interval: 1m
     input_series:
       - {series: 'up{job="swarmkit", instance="b"}', values: 0x30}
-      - {series: 'swarmkit_log_head{instance="a", log_id="x"}', values: 0x30}
       - {series: 'swarmkit_runs_total{instance="a", log_id="x", status="completed"}', values: 0+2x30}
       - {series: 'swarmkit_runs_total{instance="a", log_id="x", status="failed"}', values: _x20 20x10}
       - {series: 'swarmkit_tool_calls_total{instance="a", log_id="x", gen_ai_tool_name="search", status="timeout"}', values: 0+1x30}

@@ -277,5 +277,5 @@ func TestMetricsEqualCostWhenTheCorpusComesBackwards(t *testing.T) {
 		now.neverFell(t, before)
 		before = now
 	}
-	s.requireTotalsOfCost()
+	require.EqualValues(t, 4, s.requireTotalsOfCost().sum("gen_ai_client_operation_time_to_first_chunk_seconds_count"), "the Vercel AI SDK's streams")
 }

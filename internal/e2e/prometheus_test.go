@@ -67,7 +67,7 @@ scrape_configs: [{job_name: swarmkit, static_configs: [{targets: ["%s"]}]}]
 	eventually(t, "Prometheus", func() bool {
 		require.True(t, process.running(), process.stderr.String())
 		status, _ := request(http.MethodGet, p.url+"/-/ready", "")
-		return status == http.StatusOK && p.value("count(swarmkit_log_head)") == float64(len(targets))
+		return status == http.StatusOK && p.value("count(swarmkit_metrics_timestamp_seconds)") == float64(len(targets))
 	})
 	return p
 }

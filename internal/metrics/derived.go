@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -21,8 +21,6 @@ import (
 
 const (
 	ledgerFile = "metrics.gob"
-	// A scrape waits this long for fresh values, and then gets the last ones. Prometheus gives up after 10 s.
-	patience = 5 * time.Second
 	// Past smallLog, a refresh is followed by a pause of rest times as long as it took. That keeps
 	// metrics to a tenth of the time, however large the log is and however often it is scraped.
 	rest = 9
@@ -40,14 +38,11 @@ type derived struct {
 
 	// These belong to run.
 	ledger    *ledger
-	gauges    []metricdata.Metrics
 	restUntil time.Time
 	failing   bool
 
 	mu     sync.Mutex
 	latest []metricdata.Metrics
-	// refreshed is when the latest values were read, in Unix nanoseconds.
-	refreshed atomic.Int64
 }
 
 // run refreshes on demand, until ctx ends.
@@ -60,11 +55,10 @@ func (d *derived) run(ctx context.Context) {
 			if time.Now().After(d.restUntil) {
 				err := d.refresh(ctx)
 				if err != nil && !d.failing && ctx.Err() == nil {
-					d.logger.Warn("Metrics keep their last values", zap.Error(err))
+					d.logger.Warn("Metrics could not be brought up to date", zap.Error(err))
 				}
 				d.failing = err != nil
 			}
-			d.publish()
 			close(done)
 		}
 	}
@@ -77,39 +71,44 @@ func (d *derived) refresh(ctx context.Context) error {
 	}
 	started, now := time.Now(), basis{bounds.Pruned, fmt.Sprint(d.store.Prices.Fingerprint())}
 	changed := now != d.ledger.Basis || bounds.Head != d.ledger.Through
+	r := reading{vocabulary: &d.ledger.Vocabulary, log: d.log, times: strings.NewReplacer(
+		nowNS, fmt.Sprint(started.UnixNano()), staleBeforeNS, fmt.Sprint(d.store.StaleBefore()))}
 	err = d.store.Index.DB.Transaction(ctx, func(c *duck.Conn) error {
 		if changed {
 			if err := d.ledger.update(c, now, bounds.Head); err != nil {
 				return err
 			}
 		}
-		r := reading{conn: c, vocabulary: &d.ledger.Vocabulary, log: d.log, times: strings.NewReplacer(
-			nowNS, fmt.Sprint(started.UnixNano()), staleBeforeNS, fmt.Sprint(d.store.StaleBefore()))}
-		if err := errors.Join(r.add(summed, func(a, b float64) float64 { return a + b }), r.add(extremes, math.Max)); err != nil {
-			return err
-		}
-		d.gauges = r.metrics
-		d.refreshed.Store(started.UnixNano())
-		return nil
+		r.conn = c
+		return errors.Join(r.add(summed, func(a, b float64) float64 { return a + b }), r.add(extremes, math.Max))
 	})
 	if bounds.Head-bounds.Pruned > smallLog {
 		d.restUntil = time.Now().Add(rest * time.Since(started))
 	}
-	if changed {
-		err = errors.Join(err, d.ledger.save(d.store.Workspace.State(ledgerFile)))
+	if err != nil {
+		return err
 	}
+	// Values are shown even if they cannot be saved: a full disk is when they are wanted.
+	if changed || d.failing {
+		err = d.ledger.save(d.store.Workspace.State(ledgerFile))
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.latest = slices.Concat(d.ledger.metrics(d.log, started), r.metrics, []metricdata.Metrics{readAt(d.log, started)})
 	return err
 }
 
-func (d *derived) publish() {
-	latest := append(d.ledger.metrics(d.log, time.Now()), d.gauges...)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.latest = latest
+// readAt is shown whenever the counters are, and only then. That lets a query tell a series that
+// is new from one that had a history when the scraping began.
+func readAt(log attribute.KeyValue, at time.Time) metricdata.Metrics {
+	return metricdata.Metrics{
+		Name: "swarmkit.metrics.timestamp", Unit: "s", Description: "When the metrics of runs were last read from the derived tables.",
+		Data: metricdata.Gauge[float64]{DataPoints: []metricdata.DataPoint[float64]{{Attributes: attribute.NewSet(log), Time: at, Value: float64(at.Unix())}}},
+	}
 }
 
 // await returns once the values cover what has been acknowledged, or patience has run out.
-func (d *derived) await(ctx context.Context) {
+func (d *derived) await(ctx context.Context, patience time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	done := make(chan struct{})

@@ -59,7 +59,6 @@ func New(ctx context.Context, source Source) (*Metrics, error) {
 		store: source.Store, log: log, logger: source.Logger, wanted: make(chan chan struct{}),
 		ledger: loadLedger(ws.State(ledgerFile), source.Log.ID(), cmp.Or(ws.Metrics.MaxLabelValues, defaultLabelValues)),
 	}
-	d.publish()
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	pull, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithProducer(d),
@@ -80,7 +79,7 @@ func New(ctx context.Context, source Source) (*Metrics, error) {
 		options = append(options, sdk.WithReader(m.push.reader))
 	}
 	m.provider = sdk.NewMeterProvider(options...)
-	m.Pipeline, err = newPipeline(m.provider.Meter(scopeName), source, d)
+	m.Pipeline, err = newPipeline(m.provider.Meter(scopeName), source, log)
 	return m, err
 }
 
@@ -98,7 +97,12 @@ func (m *Metrics) Run(ctx context.Context) {
 }
 
 func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	m.derived.await(r.Context())
+	// A scraper that says when it gives up gets the last values before then.
+	patience := time.Minute
+	if timeout, err := time.ParseDuration(r.Header.Get("X-Prometheus-Scrape-Timeout-Seconds") + "s"); err == nil {
+		patience = timeout / 2
+	}
+	m.derived.await(r.Context(), patience)
 	m.scrape.ServeHTTP(w, r)
 }
 
@@ -107,9 +111,7 @@ func (m *Metrics) Close(ctx context.Context) (err error) {
 	if m.push != nil {
 		last, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
-		if m.derived.refresh(last) == nil {
-			m.derived.publish()
-		}
+		_ = m.derived.refresh(last) // or else the values before go
 		m.push.send(last)
 		err = m.push.exporter.Shutdown(ctx)
 	}

@@ -70,9 +70,10 @@ func newExporter(ctx context.Context, ws *workspace.Workspace, target workspace.
 }
 
 func (p *pusher) run(ctx context.Context) {
-	ticks := time.Tick(cmp.Or(p.source.Store.Workspace.Metrics.Interval, 30*time.Second))
+	interval := cmp.Or(p.source.Store.Workspace.Metrics.Interval, 30*time.Second)
+	ticks := time.Tick(interval)
 	for {
-		p.derived.await(ctx)
+		p.derived.await(ctx, interval/2)
 		p.send(ctx)
 		select {
 		case <-ctx.Done():

@@ -25,8 +25,8 @@ type Pipeline struct {
 
 var commitSeconds = []float64{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10}
 
-func newPipeline(meter metric.Meter, source Source, d *derived) (*Pipeline, error) {
-	p, labels := &Pipeline{}, metric.WithAttributeSet(attribute.NewSet(d.log))
+func newPipeline(meter metric.Meter, source Source, log attribute.KeyValue) (*Pipeline, error) {
+	p, labels := &Pipeline{}, metric.WithAttributeSet(attribute.NewSet(log))
 	commits, err := meter.Float64Histogram("swarmkit.commit.duration", metric.WithUnit("s"),
 		metric.WithDescription("How long commits to the log took."), metric.WithExplicitBucketBoundaries(commitSeconds...))
 	source.Log.OnCommit = func(c audit.CommitStats) {
@@ -56,16 +56,13 @@ func newPipeline(meter metric.Meter, source Source, d *derived) (*Pipeline, erro
 	gauge := func(name, unit, help string, read func(observe)) {
 		_, e := meter.Float64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(help), metric.WithFloat64Callback(func(_ context.Context, o metric.Float64Observer) error {
 			read(func(value float64, more ...attribute.KeyValue) {
-				o.Observe(value, metric.WithAttributes(append(more, d.log)...))
+				o.Observe(value, metric.WithAttributes(append(more, log)...))
 			})
 			return nil
 		}))
 		err = errors.Join(err, e)
 	}
 	gauge("swarmkit.log.head", "{record}", "The position of the log's last record.", func(o observe) { o(float64(source.Log.Head())) })
-	gauge("swarmkit.metrics.timestamp", "s", "When the metrics of runs were last read from the derived tables.", func(o observe) {
-		o(float64(d.refreshed.Load()) / 1e9)
-	})
 	gauge("swarmkit.follower.lag", "{record}", "Records that a follower has still to handle.", func(o observe) {
 		for _, f := range source.Followers() {
 			o(float64(f.Lag), attribute.String("follower", f.Name))

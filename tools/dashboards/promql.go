@@ -17,11 +17,12 @@ func once(expr, by string) string {
 // increase() would miss all that a series had at its first sample, such as an agent's first
 // failure. These counters outlive restarts, so a difference is enough: from the value at the
 // window's start; else, if the node was not yet scraped, from its first scrape; else from zero.
+// The timestamp is in every scrape that has counters, so it shows which of these holds.
 func grown(counter, window, by string) string {
 	return once(strings.NewReplacer("COUNTER", counter, "WINDOW", window).Replace(
 		"clamp_min(max_over_time(COUNTER[WINDOW]) - (COUNTER offset WINDOW or (min_over_time(COUNTER[WINDOW])"+
-			" and count_over_time(COUNTER[WINDOW]) >= on (job, instance, log_id) group_left () count_over_time(swarmkit_log_head[WINDOW])"+
-			" unless on (job, instance, log_id) swarmkit_log_head offset WINDOW)), 0) or max_over_time(COUNTER[WINDOW])"), by)
+			" and count_over_time(COUNTER[WINDOW]) >= on (job, instance, log_id) group_left () count_over_time(swarmkit_metrics_timestamp_seconds[WINDOW])"+
+			" unless on (job, instance, log_id) swarmkit_metrics_timestamp_seconds offset WINDOW)), 0) or max_over_time(COUNTER[WINDOW])"), by)
 }
 
 // of selects a metric's series of the chosen services.

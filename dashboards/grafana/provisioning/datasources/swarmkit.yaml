@@ -12,8 +12,10 @@ datasources:
       timeInterval: 15s
       # This makes an exemplar a link to its run's trace.
       exemplarTraceIdDestinations:
-        - {name: trace_id, datasourceUid: jaeger, urlDisplayLabel: Open the run in Jaeger}
-        - {name: trace_id, datasourceUid: tempo, urlDisplayLabel: Open the run in Tempo}
+        - {name: trace_id, url: "http://localhost:16686/trace/$${__value.raw}", urlDisplayLabel: Open the run in Jaeger}
+        # These two open Explore, for which one must be signed in.
+        - {name: trace_id, datasourceUid: jaeger, urlDisplayLabel: Explore the run from Jaeger}
+        - {name: trace_id, datasourceUid: tempo, urlDisplayLabel: Explore the run from Tempo}
   - name: Jaeger
     uid: jaeger
     type: jaeger
