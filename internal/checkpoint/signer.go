@@ -58,6 +58,9 @@ func NewSigner(ctx context.Context, ws *workspace.Workspace, log *audit.Log) (*S
 	if s.latest != nil && s.latest.N == 0 && s.latest.Origin != local.Origin {
 		s.latest = nil // of an empty log that has been replaced
 	}
+	if s.latest != nil && log.IsShared() && s.latest.N < log.Known().Pruned {
+		s.latest = nil // the other nodes' retention has overtaken it
+	}
 	fault, adopted := local.Fault, log.Head()
 	if s.latest != nil {
 		if fault, adopted = Fits(*s.latest, local.Origin, local.Keys), 0; fault == nil {

@@ -21,6 +21,9 @@ import (
 const retainEvery = time.Hour
 
 func (n *Node) startRetention(ctx context.Context) error {
+	if n.Log.IsShared() && !n.Server {
+		return nil // a command on someone's own machine does not have the fleet's settings
+	}
 	// On a full disk this fails, and the node must still start and answer queries.
 	recorded := n.recordSettings(ctx) == nil
 	pass := func(ctx context.Context) error {
@@ -33,7 +36,7 @@ func (n *Node) startRetention(ctx context.Context) error {
 		return n.retain(ctx, time.Now())
 	}
 	report, wait := n.reporter("Retention is not running"), time.Duration(0)
-	if !n.Server && !n.Log.IsShared() {
+	if !n.Server {
 		// A command may end before any background work does.
 		report(pass(ctx))
 		wait = retainEvery

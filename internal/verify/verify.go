@@ -54,6 +54,11 @@ func Offline(ws *workspace.Workspace, log audit.Reader) Store {
 	}}
 }
 
+func (s Store) isShared() bool {
+	_, shared := s.Log.(audit.Shared)
+	return shared
+}
+
 type signed struct {
 	checkpoint.Checkpoint
 	key       string
@@ -102,7 +107,7 @@ func (s Store) verifyOnce(ctx context.Context, req Request) (*Report, error) {
 	}
 	report.Summary.Log, report.Summary.Pruned, report.Summary.Head = local.Origin, bounds.Pruned, bounds.Head
 
-	w := &walk{log: s.Log, report: report, due: reachable(all, bounds.Pruned, len(req.Checkpoints) > 0, report)}
+	w := &walk{log: s.Log, report: report, due: s.reachable(all, bounds.Pruned, len(req.Checkpoints) > 0, report)}
 	if check != nil && check.Pruned == bounds.Pruned {
 		w.onRecords = check.Add
 	}
@@ -175,20 +180,20 @@ func (s Store) checkpoints(local checkpoint.Local, req Request, report *Report) 
 		}
 	}
 	// Each writer of a shared store keeps its own, and a workspace that only reads has none.
-	if _, shared := s.Log.(audit.Shared); len(all) == 0 && report.Summary.Problems == 0 && (!shared || len(req.Keys) > 0) {
+	if len(all) == 0 && report.Summary.Problems == 0 && (!s.isShared() || len(req.Keys) > 0) {
 		report.add(anywhere("there is no checkpoint to check the log against: " + s.Workspace.State(checkpoint.FileName) + " is missing; give one with --checkpoint"))
 	}
 	return all, nil
 }
 
 // reachable returns, smallest first, the checkpoints that retention has not overtaken.
-func reachable(all []signed, pruned int64, given bool, report *Report) (due []signed) {
+func (s Store) reachable(all []signed, pruned int64, given bool, report *Report) (due []signed) {
 	overtaken := 0
 	for _, c := range all {
 		switch {
 		case c.N >= pruned:
 			due = append(due, c)
-		case c.elsewhere:
+		case c.elsewhere || s.isShared():
 			overtaken++
 		default:
 			report.add(at(audit.Range{After: c.N, Through: pruned}, "", "missing, although retention only removes what is signed and %s ends before them", c.Source))
@@ -236,7 +241,7 @@ func remarkOnCover(report *Report, local checkpoint.Local) {
 	summary := report.Summary
 	switch {
 	case len(summary.Keys) == 0:
-		report.remark("This workspace has no checkpoint, so the log was only checked against itself. Give one with --checkpoint.")
+		report.remark("This workspace has no checkpoint of the retained log, so it was only checked against itself. Give one with --checkpoint.")
 		return
 	case summary.LocalOnly:
 		report.remark("Only the local checkpoint was checked. Whoever can write to the state folder could have replaced both it and the log: keep checkpoints elsewhere, and give them with --checkpoint.")
