@@ -79,9 +79,12 @@ func (l *line) watch(r *run) (done func()) {
 	}
 }
 
-func retryPace() *backoff.ExponentialBackOff {
+// retryPace is quick enough on the socket to catch a command that owns the workspace only to answer.
+func (l *line) retryPace() *backoff.ExponentialBackOff {
 	pace := backoff.NewExponentialBackOff()
-	pace.InitialInterval, pace.MaxInterval = 10*time.Millisecond, 500*time.Millisecond
+	if pace.InitialInterval, pace.MaxInterval = 10*time.Millisecond, 150*time.Millisecond; l.remote {
+		pace.MaxInterval = time.Second
+	}
 	return pace
 }
 
@@ -94,7 +97,7 @@ func pause(ctx context.Context, d time.Duration) {
 
 // listen keeps one poll open for all the runs under way.
 func (l *line) listen(ctx context.Context) {
-	pace, reported := retryPace(), false
+	pace, reported := l.retryPace(), false
 	for ctx.Err() == nil {
 		runs := l.unstopped()
 		if len(runs) == 0 {
@@ -180,7 +183,7 @@ func (l *line) awaitAnswer(ctx context.Context, wait gate.AnswerWait, id string,
 	flushing, cancel := context.WithTimeout(ctx, 5*time.Second)
 	_ = l.sdk.Flush(flushing) // the spool keeps the request, and the poll fails in the same way
 	cancel()
-	pace, reported := retryPace(), false
+	pace, reported := l.retryPace(), false
 	for first := true; ; first = false {
 		polling, cancel := context.WithTimeout(ctx, 2*pollWait)
 		got, err := gate.AwaitAnswer.Call(polling, l.client, wait)

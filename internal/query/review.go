@@ -145,9 +145,18 @@ func (s *Store) ShowReview(ctx context.Context, name ReviewName) (ReviewDetail, 
 		detail.NotListening = WhyNotListening(request)
 	}
 	const reach, most = 1 << 16, 5
+	skill := ""
 	err = s.ReadRuns(ctx, []index.Run{run}, audit.Range{After: max(row.Position-reach, 0), Through: row.Position}, func(r *audit.Record) {
-		if r.Name == semconv.SkillInvoked || r.Name == semconv.ToolCallEnd {
-			detail.Before = append(detail.Before[max(len(detail.Before)-most+1, 0):], actionOf(r))
+		if r.Name != semconv.SkillInvoked && r.Name != semconv.ToolCallEnd {
+			return
+		}
+		// A tool call that only wraps the skill of its name adds nothing.
+		action := actionOf(r)
+		if r.Name == semconv.SkillInvoked || action.Name != skill {
+			detail.Before = append(detail.Before[max(len(detail.Before)-most+1, 0):], action)
+		}
+		if skill = ""; r.Name == semconv.SkillInvoked {
+			skill = action.Name
 		}
 	})
 	return detail, err
