@@ -187,12 +187,12 @@ func (t *typewriter) write(text string) {
 		return
 	}
 	for _, r := range term.Block(strings.ReplaceAll(text, "\r", "")) {
-		switch {
-		case r == '\n':
+		switch r {
+		case '\n':
 			t.flushWord()
 			t.app.Printf("\n")
 			t.column, t.spaces = 0, 0
-		case r == ' ' || r == '\t':
+		case ' ', '\t':
 			t.flushWord()
 			t.spaces++
 		default:

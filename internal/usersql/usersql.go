@@ -290,7 +290,7 @@ type batch struct {
 
 // feed sends the worker the records of a log that is no DuckDB file.
 func (w *worker) feed(ctx context.Context, source Source) error {
-	var sendErr error
+	gone := false
 	var sent int64
 	err := audit.Scan(ctx, source.Log, audit.Range{After: source.Bounds.Pruned, Through: source.Bounds.Head}, func(records []audit.Record) error {
 		b := batch{Records: make([]audit.Record, len(records))}
@@ -302,13 +302,13 @@ func (w *worker) feed(ctx context.Context, source Source) error {
 			b.Records[i] = r
 			b.Records[i].Envelope = &audit.Envelope{First: r.First}
 		}
-		sendErr = w.in.Encode(b)
-		return sendErr
+		err := w.in.Encode(b)
+		gone = err != nil
+		return err
 	})
-	if sendErr != nil { // the worker has gone, and next says why
-		return nil
-	} else if err == nil {
-		_ = w.in.Encode(batch{}) // likewise
+	if err != nil && !gone {
+		return err
 	}
-	return err
+	_ = w.in.Encode(batch{}) // if the worker has gone, next says why
+	return nil
 }
