@@ -18,9 +18,10 @@ import (
 // unread, held back by flow control, and new ones are refused while the queue is long or slow.
 const (
 	receiveSlots = 3
-	longestQueue = 512
-	// streamWindow is how much a queued call can have sent. gRPC widens it for the message being read.
-	streamWindow = 256 << 10
+	longestQueue = 256
+	// streamWindow is how much a queued call can have sent: all of a usual batch, so that a distant
+	// sender holds no slot while it travels. gRPC widens it for the message being read.
+	streamWindow = 1 << 20
 )
 
 type calls struct {

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/swarmkit/swarmkit/internal/api"
@@ -17,6 +18,8 @@ import (
 
 // freeRead is how much of a body of unknown size is read before it needs room.
 const freeRead = 64 << 10
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // ServeHTTP has next serve a request once there is room for its body, or else answers 503, which a
 // gRPC client takes as Unavailable. All waiting is done here, since to a receiver any error in
@@ -26,7 +29,11 @@ func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request, next http.Handl
 		next.ServeHTTP(w, r)
 		return
 	}
-	b := &body{rest: r.Body, Closer: r.Body}
+	b := &body{ahead: buffers.Get().(*bytes.Buffer), rest: r.Body, Closer: r.Body}
+	defer func() {
+		b.ahead.Reset()
+		buffers.Put(b.ahead)
+	}()
 	enter := g.enterCall
 	if !strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
 		enter, b.rest = g.enterBody, impatient{r.Body}
@@ -62,10 +69,11 @@ func (g *Gate) enterCall(r *http.Request, b *body) (release func(), err error) {
 
 func (g *Gate) enterBody(r *http.Request, b *body) (release func(), err error) {
 	// Contract JSON may be a gzip file with no header to say so.
-	if b.readAhead(2); bytes.Equal(b.ahead.Bytes(), []byte("\x1f\x8b")) {
-		packed := *b
-		b.ahead, r.ContentLength = bytes.Buffer{}, -1
-		b.rest, b.err = gzip.NewReader(&packed)
+	const gzipMagic = "\x1f\x8b"
+	if b.readAhead(len(gzipMagic)); b.ahead.String() == gzipMagic {
+		b.rest, b.err = gzip.NewReader(io.MultiReader(strings.NewReader(gzipMagic), b.rest))
+		b.ahead.Reset()
+		r.ContentLength = -1
 	}
 	if r.ContentLength >= 0 {
 		return g.waitForRoom(r, r.ContentLength)
@@ -87,7 +95,7 @@ func (g *Gate) enterBody(r *http.Request, b *body) (release func(), err error) {
 
 // body gives back what was read ahead, and then the rest or the error that ended it.
 type body struct {
-	ahead bytes.Buffer
+	ahead *bytes.Buffer
 	rest  io.Reader
 	err   error
 	io.Closer
@@ -96,7 +104,7 @@ type body struct {
 // readAhead reads until it holds n bytes, and reports whether the body ended first.
 func (b *body) readAhead(n int) (ended bool) {
 	if b.err == nil {
-		_, b.err = io.CopyN(&b.ahead, b.rest, int64(n-b.ahead.Len()))
+		_, b.err = io.CopyN(b.ahead, b.rest, int64(n-b.ahead.Len()))
 	}
 	return b.err != nil
 }
