@@ -3,6 +3,7 @@ package e2e
 import (
 	"crypto/hmac"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -11,26 +12,32 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gofrs/flock"
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
 	"github.com/swarmkit/swarmkit/audit"
 	_ "github.com/swarmkit/swarmkit/audit/sqlite"
+	"github.com/swarmkit/swarmkit/internal/pgtest"
 	"github.com/swarmkit/swarmkit/internal/trigger"
 	workspaces "github.com/swarmkit/swarmkit/runtime/workspace"
 )
 
 // triggerWorkspace's runs stay under way until there is a file named go.
 func triggerWorkspace(t *testing.T, config string) *workspace {
-	w := swarmWorkspace(t, config, heldTopology, heldScript)
+	return withHeldRuns(swarmWorkspace(t, config, heldTopology, heldScript))
+}
+
+func withHeldRuns(w *workspace) *workspace {
 	// Runs outlive their server, so they must have ended before the folder is removed.
-	t.Cleanup(func() {
+	w.t.Cleanup(func() {
 		w.write("go", "")
-		eventually(t, "the triggered runs to end", func() bool {
-			left, _ := filepath.Glob(filepath.Join(w.dir, ".swarmkit", "*", "*", "*"))
-			return len(left) == 0
-		})
+		slots, _ := filepath.Glob(filepath.Join(w.dir, ".swarmkit", "triggers", "*.lock"))
+		for _, path := range slots {
+			slot := flock.New(path)
+			require.NoError(w.t, errors.Join(slot.Lock(), slot.Close()))
+		}
 	})
 	return w
 }
@@ -99,6 +106,28 @@ triggers:
 	missed := w.serverEvents("trigger_missed")
 	require.Equal(t, []string{"cron:lapse"}, column(missed, "trigger_source"))
 	require.Contains(t, missed[0].Get("reason").Str, "2020-12-31T18:00:00Z")
+}
+
+func TestAScheduleFiresOnOneNodeOfAFleetAndMovesOn(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Start(t)
+	node := func(name string) *server {
+		w := withHeldRuns(onPostgres(t, db.URL(), ""))
+		w.write("workspace.yaml", w.fileText("workspace.yaml")+`
+model: {script: script.yaml}
+triggers: [{id: tick, topology: swarm.yaml, cron: "@every 1s", input: `+name+`}]`)
+		w.write("swarm.yaml", heldTopology)
+		w.write("script.yaml", heldScript)
+		return w.serve()
+	}
+	a := node("a")
+	a.w.firings(1)
+	b := node("b")
+	skipped := len(b.w.serverEvents("trigger_missed"))
+	eventually(t, "more firings", func() bool { return len(b.w.serverEvents("trigger_missed")) > skipped+2 })
+	require.Equal(t, []string{"a"}, column(b.w.firings(1), "inputs"))
+	a.kill()
+	require.Equal(t, []string{"a", "b"}, column(b.w.firings(2), "inputs"))
 }
 
 func TestAWebhookTriggerFiresOnlyWhenSigned(t *testing.T) {
