@@ -84,6 +84,7 @@ func TestASwarmInterruptedAtEachStepResumesToTheSameResult(t *testing.T) {
 			gate.Script, err = scripted.Load(w.write("script.yaml", crewScript))
 			require.NoError(t, err)
 			w.env = modeltest.Anthropic(t, gate).Env()
+			w.serve() // so that the many commands need not each open the store
 
 			p := w.start("run", "swarm.yaml", "--input", "go")
 			id, seen := p.runID(), map[string]int{}
