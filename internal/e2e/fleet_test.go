@@ -194,3 +194,24 @@ func TestATokenHoldsOnEveryNode(t *testing.T) {
 	a.w.run("token", "revoke", "ann")
 	eventually(t, "the other node to refuse the token", func() bool { return reader.try("", "status").status != 0 })
 }
+
+func TestVerifyReportsCommitsThatPostgresHasLost(t *testing.T) {
+	t.Parallel()
+	db := pgtest.Start(t)
+	w := onPostgres(t, db.URL(), "")
+	s := w.serve()
+	s.post(newScript("kept").whole(1))
+	s.post(newScript("lost").whole(1))
+	w.run("checkpoint")
+	checkUp := w.try("", "doctor")
+	require.NotContains(t, checkUp.stdout+checkUp.stderr, pgtest.Password)
+
+	// As after a failover to a replica that was behind.
+	require.NoError(t, db.Exec(`SET session_replication_role = replica; SET search_path = swarmkit_audit;
+		DELETE FROM records WHERE position > 6; DELETE FROM envelopes WHERE first_position > 6; UPDATE head SET position = 6`))
+	status, _ := request(http.MethodPost, "http://"+s.http+"/v1/events", newScript("next").whole(1), "Content-Type", "application/x-ndjson")
+	require.Equal(t, http.StatusServiceUnavailable, status)
+	require.Contains(t, w.damage(), "12")
+	s.kill()
+	require.Contains(t, w.damage(), "12")
+}

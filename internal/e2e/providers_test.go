@@ -158,3 +158,29 @@ func TestStorageMistakesAreNamed(t *testing.T) {
 		require.NotContains(t, said, "hunter2")
 	}
 }
+
+func TestRetentionOnSQLProviders(t *testing.T) {
+	t.Parallel()
+	aged := agedWorkspace(t)
+	backup := aged.write("aged.backup", aged.run("backup", "-"))
+	eachProvider(t, func(t *testing.T, w *workspace) {
+		w.run("restore", backup)
+		readers := []*workspace{w}
+		if len(w.env) > 0 {
+			laptop := onPostgres(t, strings.TrimPrefix(w.env[0], "SWARMKIT_DATABASE_URL="), "retention_days: 1")
+			require.Len(t, laptop.runs(), 4)
+			require.Empty(t, laptop.run("events", "--filter", "origin=system"), "a command neither prunes a shared log nor changes its settings")
+			readers = append(readers, laptop)
+		}
+		w.serve()
+		eventually(t, "the cut", func() bool { return w.intact().Get("pruned_through").Int() == 409 })
+		for _, reader := range readers {
+			require.NotContains(t, reader.runs(), "old")
+			reader.intact()
+		}
+		moved := onProvider(t, "sqlite")
+		moved.run("restore", w.write("pruned.backup", w.run("backup", "-")))
+		require.Equal(t, w.run("events"), moved.run("events"))
+		moved.intact()
+	}, "sqlite", "postgres")
+}
