@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/duck"
@@ -34,7 +33,7 @@ func WriteParquet(ctx context.Context, out io.Writer, each func(yield func(audit
 		return err
 	}
 	path := filepath.Join(dir, "events.parquet")
-	if err := db.Exec(ctx, "COPY (FROM events ORDER BY position) TO '"+strings.ReplaceAll(path, "'", "''")+"' (FORMAT parquet, COMPRESSION zstd)"); err != nil {
+	if err := db.Exec(ctx, "COPY (FROM events ORDER BY position) TO "+duck.Quote(path)+" (FORMAT parquet, COMPRESSION zstd)"); err != nil {
 		return err
 	}
 	file, err := os.Open(path)

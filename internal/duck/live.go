@@ -7,7 +7,11 @@ import (
 
 // Path returns the database's file, or "" if it is in memory. This process must not open the file
 // by other means: closing it would drop DuckDB's lock.
-func (db *DB) Path() string { return db.path }
+func (db *DB) Path() string {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	return db.path
+}
 
 // ReadOnly reports whether other processes can open the file too.
 func (db *DB) ReadOnly() bool { return db.options.ReadOnly }

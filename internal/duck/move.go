@@ -1,7 +1,10 @@
 package duck
 
 import (
+	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
@@ -15,8 +18,18 @@ func IsDiskFull(err error) bool {
 // MoveToMemory goes on with a copy of the file in memory, and leaves the file as it is.
 func (db *DB) MoveToMemory() error {
 	return db.move("", func(file string) string {
-		return "RESET memory_limit; ATTACH '" + strings.ReplaceAll(file, "'", "''") + "' AS file (READ_ONLY); COPY FROM DATABASE file TO memory; DETACH file"
+		return "RESET memory_limit; ATTACH " + Quote(file) + " AS file (READ_ONLY); COPY FROM DATABASE file TO memory; DETACH file"
 	})
+}
+
+// Quote returns text as an SQL string.
+func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+// SaveTo copies a database that is in memory to a new file, which another process can open.
+func (db *DB) SaveTo(ctx context.Context, path string) error {
+	name := "saved_" + rand.Text()
+	err := db.Exec(ctx, fmt.Sprintf("ATTACH %s AS %s; COPY FROM DATABASE memory TO %[2]s", Quote(path), name))
+	return errors.Join(err, db.Exec(context.WithoutCancel(ctx), "DETACH DATABASE IF EXISTS "+name))
 }
 
 // MoveToFile goes on with a file as it is, and drops what was in memory.

@@ -34,6 +34,8 @@ func TestAFullDiskRefusesSendersKeepsReadsAndPasses(t *testing.T) {
 		require.Len(t, w.runs(), acknowledged)
 		require.Len(t, w.json("logs", fmt.Sprint("run-", acknowledged-1)), 202)
 		require.Equal(t, 202*acknowledged, strings.Count(w.run("events"), "\n"))
+		counts := w.json("sql", "SELECT (SELECT count(*) FROM runs) AS runs, (SELECT count(*) FROM events) AS events")[0]
+		require.Equal(t, fmt.Sprintf("[%d,%d]", acknowledged, 202*acknowledged), counts.Get("[runs,events]").Raw)
 		w.intact()
 	}
 	for range 5 {

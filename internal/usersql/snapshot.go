@@ -14,9 +14,15 @@ import (
 	"github.com/swarmkit/swarmkit/internal/duck"
 )
 
+// reserve stays free: ingest must not run out of room because of a query.
+const reserve = 128 << 20
+
 // makeScratch makes a folder for one query, and removes any that a crash has left.
 func makeScratch(parent string) (string, error) {
 	const prefix = "swarmkit-sql-"
+	if freeBytes(parent) < reserve {
+		parent = os.TempDir()
+	}
 	old, _ := filepath.Glob(filepath.Join(parent, prefix+"*")) // it fails only for a parent whose name is a bad pattern
 	for _, dir := range old {
 		if info, err := os.Lstat(dir); err == nil && time.Since(info.ModTime()) > 2*MaxTimeout {
@@ -105,8 +111,6 @@ func copyFile(from, to string) error {
 	if err != nil {
 		return err
 	}
-	// Ingest must not run out of room because of a query.
-	const reserve = 128 << 20
 	if free := freeBytes(filepath.Dir(to)); free < 2*info.Size()+reserve {
 		return fmt.Errorf("it takes %d MiB, and only %d MiB are free; with the server stopped no copy is needed", info.Size()>>20, free>>20)
 	}

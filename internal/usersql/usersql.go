@@ -18,6 +18,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -169,6 +170,12 @@ func run(ctx context.Context, source Source, req Request, out io.Writer) (err er
 		return err
 	}
 	defer os.RemoveAll(j.Scratch)
+	if source.Index != nil && j.Index.Path == "" { // as it is while the disk is full
+		j.Index = file{Path: filepath.Join(j.Scratch, "tables.duckdb")}
+		if err := source.Index.SaveTo(ctx, j.Index.Path); err != nil {
+			return fmt.Errorf("copy the derived tables for the query: %w", err)
+		}
+	}
 	w, err := startWorker(ctx, j.Index.Live)
 	if err != nil {
 		return fmt.Errorf("start the query's process: %w", err)
