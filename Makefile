@@ -10,7 +10,8 @@ demo: build ## Run the code review example in a temporary workspace; needs no ke
 	sh examples/code-review/demo.sh bin/swarmkit
 
 test: ## Run every test; those that need a program which is not installed say so and are skipped
-	$(GO) test -race -timeout 30m ./...
+	@# Only -v shows what was skipped, and why.
+	bash -o pipefail -c '$(GO) test -v -race -timeout 30m ./... | grep --line-buffered -Ev "^(=== | *--- PASS|PASS$$)"'
 
 soak: build bin/jaeger ## Kill a loaded server 100 times, and overload one with the largest requests (minutes)
 	SWARMKIT_BIN=$(CURDIR)/bin/swarmkit SWARMKIT_KILLS=100 $(GO) test -count=1 -v -timeout 60m ./internal/e2e -run '^(TestKillsUnderLoad|TestOverload)'
