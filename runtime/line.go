@@ -148,10 +148,11 @@ func (l *line) pollStops(ctx context.Context, runs []*run) error {
 	defer watching.Wait()
 	defer cancel()
 	watching.Go(func() {
-		// Even when runs start all the time, a poll gets the time to go out and come back.
-		oldEnough := time.Now().Add(25 * time.Millisecond)
+		// Even when runs start all the time, a poll gets the time to go out and come back, and a
+		// long list is sent less often.
+		oldEnough := time.Now().Add(25*time.Millisecond + time.Duration(len(runs))*50*time.Microsecond)
 		if l.remote {
-			oldEnough = time.Now().Add(500 * time.Millisecond)
+			oldEnough = oldEnough.Add(500 * time.Millisecond)
 		}
 		select {
 		case <-l.started:
@@ -161,11 +162,13 @@ func (l *line) pollStops(ctx context.Context, runs []*run) error {
 		}
 	})
 	got, err := gate.AwaitStop.Call(ctx, l.client, wait)
+	stops := map[string]gate.Stop{}
 	for _, stop := range got.Stops {
-		for _, r := range runs {
-			if r.envelope.RunID == stop.RunID {
-				r.stop(fmt.Errorf("%w: %s", ErrStopped, stop.Why()))
-			}
+		stops[stop.RunID] = stop
+	}
+	for _, r := range runs {
+		if stop, ok := stops[r.envelope.RunID]; ok {
+			r.stop(fmt.Errorf("%w: %s", ErrStopped, stop.Why()))
 		}
 	}
 	return err

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/duck"
 	"github.com/swarmkit/swarmkit/internal/gate"
@@ -78,9 +80,11 @@ func (d *Desk) announce(records []audit.Record) (stop bool) {
 		}
 		switch r.Name {
 		case semconv.HITLRequested:
-			select {
-			case d.asked <- struct{}{}:
-			default:
+			if r.Origin != audit.OriginImport && gjson.Get(r.Payload, "deadline").Type != gjson.Null {
+				select {
+				case d.asked <- struct{}{}:
+				default:
+				}
 			}
 			d.wake(r.RunID, r)
 		case semconv.StopRequested, semconv.HITLResolved:

@@ -46,7 +46,7 @@ type Settings struct {
 type Desk struct {
 	Settings
 	board
-	// asked gets a signal when a review has been requested.
+	// asked gets a signal when a review with a deadline has been requested.
 	asked chan struct{}
 }
 

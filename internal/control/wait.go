@@ -8,6 +8,7 @@ import (
 
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/api"
+	"github.com/swarmkit/swarmkit/internal/duck"
 	"github.com/swarmkit/swarmkit/internal/gate"
 	"github.com/swarmkit/swarmkit/internal/index"
 	"github.com/swarmkit/swarmkit/semconv"
@@ -46,11 +47,10 @@ func (d *Desk) standing(ctx context.Context, runID string, request uuid.UUID) (g
 		return gate.Answer{State: gate.Unknown}, err
 	}
 	// A stop outranks an answer that the agent has not taken yet.
-	if stop, err := d.stopOf(ctx, gate.Execution{RunID: runID}); stop != nil || err != nil {
-		if err != nil {
-			return gate.Answer{}, err
-		}
-		told := d.deliverStop(runID, stop)
+	if stops, err := d.stopsOf(ctx, gate.Execution{RunID: runID}); err != nil {
+		return gate.Answer{}, err
+	} else if stops[0] != nil {
+		told := d.deliverStop(runID, stops[0])
 		return gate.Answer{State: gate.Stopped, By: told.By, Comment: told.Reason}, nil
 	}
 	if row := rows[0]; row.AnswerPosition == 0 {
@@ -73,9 +73,11 @@ func (d *Desk) awaitStop(ctx context.Context, req gate.StopWait) (gate.Stops, er
 	if len(req.Runs) == 0 || req.TimeoutMS < 0 {
 		return gate.Stops{}, api.Invalid(`give runs as [{"run_id": ...}], and a timeout_ms that is not negative`)
 	}
-	stored := make([]string, len(req.Runs))
+	// The log has the ids masked.
+	stored, executions := make([]string, len(req.Runs)), make([]gate.Execution, len(req.Runs))
 	for i, run := range req.Runs {
 		stored[i] = d.Redactor.ID(run.RunID)
+		executions[i] = gate.Execution{RunID: stored[i], Since: run.Since}
 	}
 	stops := []gate.Stop{}
 	err := d.poll(ctx, stored, req.TimeoutMS, func(news *audit.Record) (bool, error) {
@@ -87,14 +89,13 @@ func (d *Desk) awaitStop(ctx context.Context, req gate.StopWait) (gate.Stops, er
 				}
 			}
 		}
-		for i, run := range req.Runs {
-			if stop, err := d.stopOf(ctx, gate.Execution{RunID: stored[i], Since: run.Since}); err != nil {
-				return false, err
-			} else if stop != nil {
-				stops = append(stops, d.deliverStop(run.RunID, stop))
+		found, err := d.stopsOf(ctx, executions...)
+		for i, stop := range found {
+			if stop != nil {
+				stops = append(stops, d.deliverStop(req.Runs[i].RunID, stop))
 			}
 		}
-		return len(stops) > 0, nil
+		return len(stops) > 0, err
 	})
 	return gate.Stops{Stops: stops}, err
 }
@@ -105,34 +106,54 @@ func (d *Desk) deliverStop(runID string, record *audit.Record) gate.Stop {
 	return gate.Stop{RunID: runID, By: halt.By, Reason: halt.Reason}
 }
 
-// stopOf returns the stop_requested that applies to an execution, or nil.
-func (d *Desk) stopOf(ctx context.Context, e gate.Execution) (*audit.Record, error) {
-	if !d.isConcerned(e.RunID) {
-		return nil, nil
+// stopsOf returns the stop_requested that applies to each execution, or nil. It makes one query at most.
+func (d *Desk) stopsOf(ctx context.Context, executions ...gate.Execution) ([]*audit.Record, error) {
+	stops := make([]*audit.Record, len(executions))
+	var keys []audit.RunKey
+	for _, e := range executions {
+		if d.isConcerned(e.RunID) {
+			keys = append(keys, audit.KeyOf(e.RunID))
+		}
+	}
+	if len(keys) == 0 {
+		return stops, nil
 	}
 	if _, err := d.Query.Current(ctx); err != nil {
 		return nil, err
 	}
-	rows, err := index.Runs.Select(ctx, d.Query.Index.DB, fmt.Sprintf("WHERE trace_key IN (SELECT trace_key FROM run_rows WHERE run_key = %d)", audit.KeyOf(e.RunID)))
+	rows, err := index.Runs.Select(ctx, d.Query.Index.DB, "WHERE trace_key IN (SELECT trace_key FROM run_rows WHERE run_key IN "+duck.List(keys)+")")
 	if err != nil {
 		return nil, err
 	}
-	byID := make(map[string]*index.Run, len(rows))
+	byID, records := make(map[string]*index.Run, len(rows)), map[int64]*audit.Record{}
 	for i := range rows {
 		byID[rows[i].ID] = &rows[i]
 	}
-	run := byID[e.RunID]
+	for i, e := range executions {
+		position := stopPosition(byID, e)
+		if position != 0 && records[position] == nil {
+			if records[position], err = d.Query.RecordAt(ctx, position); err != nil {
+				return nil, err
+			}
+		}
+		stops[i] = records[position]
+	}
+	return stops, nil
+}
+
+func stopPosition(runs map[string]*index.Run, e gate.Execution) int64 {
+	run := runs[e.RunID]
 	if run == nil || run.ExecutionStart/1e6 < e.Since {
-		return nil, nil // the execution's own start has not arrived
+		return 0 // the execution's own start has not arrived
 	}
 	// A stop reaches down to every run below, except through one that was resumed after it.
-	for resumed := int64(0); run != nil; run = byID[run.ParentRunID] {
+	for resumed := int64(0); run != nil; run = runs[run.ParentRunID] {
 		if run.StopPosition > resumed {
-			return d.Query.RecordAt(ctx, run.StopPosition)
+			return run.StopPosition
 		}
 		if resumed = max(resumed, run.ResumePosition); run.Root {
 			break
 		}
 	}
-	return nil, nil
+	return 0
 }

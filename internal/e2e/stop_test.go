@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -94,4 +95,23 @@ func TestThePythonClientGetsReviewAndStopOverTLS(t *testing.T) {
 	require.Equal(t, "cancelled", w.json("stop", "py1", "--wait", "--reason", "enough")[0].Get("status").Str)
 	require.Equal(t, "stop asked by "+thisUser(t)+": enough", service.says("interrupted").Get("reason").Str)
 	require.Zero(t, service.wait(), service.stderr.String())
+}
+
+func TestOnePollCoversThousandsOfRuns(t *testing.T) {
+	t.Parallel()
+	const children = 3000
+	w := newWorkspace(t, "")
+	s, parent := w.serve(), newScript("parent")
+	events, polled := []string{parent.begin()}, []string(nil)
+	for n := range children {
+		child := &script{run: fmt.Sprintf("child-%04d", n), agent: "helper", trace: parent.trace, parentAgent: parent.agent, ts: parent.ts}
+		events = append(events, child.event("session.start", "session:"+child.run, fields{"parent_run_id": "parent"}))
+		polled = append(polled, fmt.Sprintf(`{"run_id":%q}`, child.run))
+	}
+	s.post(strings.Join(events, ""))
+	poll := `{"runs":[` + strings.Join(polled, ",") + "]}"
+	w.run("stop", "child-0007")
+	require.Equal(t, `["child-0007"]`, s.call("stop/wait", poll).Get("stops.#.run_id").Raw)
+	w.run("stop", "parent")
+	require.Len(t, s.call("stop/wait", poll).Get("stops").Array(), children)
 }
