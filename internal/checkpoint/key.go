@@ -29,6 +29,17 @@ const (
 // ErrRemoved means that the workspace has signed a checkpoint which is no longer there.
 var ErrRemoved = errors.New("the checkpoint has been removed")
 
+// isFleeting reports whether the workspace's log ends with the process.
+func isFleeting(ws *workspace.Workspace) bool { return ws.Storage.Audit.Provider == "mock" }
+
+// pathOf keeps a fleeting log's checkpoint apart, where it is evidence against no other log.
+func pathOf(ws *workspace.Workspace) string {
+	if isFleeting(ws) {
+		return ws.State(FileName + ".mock")
+	}
+	return ws.State(FileName)
+}
+
 // keyPair derives the Ed25519 keys for a log from a secret.
 func keyPair(secret []byte, origin string) (signing, public string, err error) {
 	seed := sha256.Sum256(secret)
@@ -91,13 +102,13 @@ func Load(ctx context.Context, ws *workspace.Workspace, log audit.Reader) (Local
 			hasSigned = ws.Checkpoints.KeyRef == "" // a shared key may have signed elsewhere
 		}
 	}
-	switch latest, err := ReadFile(ws.State(FileName)); {
+	switch latest, err := ReadFile(pathOf(ws)); {
 	case err == nil:
 		local.Latest = &latest
 	case !errors.Is(err, fs.ErrNotExist):
 		local.Fault = err
 	case hasSigned:
-		local.Fault = fmt.Errorf("%w: %s", ErrRemoved, ws.State(FileName))
+		local.Fault = fmt.Errorf("%w: %s", ErrRemoved, pathOf(ws))
 	}
 	return local, nil
 }

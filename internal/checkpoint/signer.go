@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"sync"
 	"time"
@@ -43,6 +44,9 @@ func NewSigner(ctx context.Context, ws *workspace.Workspace, log *audit.Log) (*S
 	if err != nil {
 		return nil, err
 	}
+	if isFleeting(ws) {
+		_ = os.Remove(pathOf(ws)) // that of the last process, if there was one
+	}
 	local, err := Load(ctx, ws, log)
 	if err != nil {
 		return nil, err
@@ -51,7 +55,7 @@ func NewSigner(ctx context.Context, ws *workspace.Workspace, log *audit.Log) (*S
 	if err != nil {
 		return nil, err
 	}
-	s := &Signer{log: log, path: ws.State(FileName), public: public, latest: local.Latest}
+	s := &Signer{log: log, path: pathOf(ws), public: public, latest: local.Latest}
 	if s.key, err = note.NewSigner(signing); err != nil {
 		return nil, err
 	}

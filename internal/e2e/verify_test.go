@@ -256,6 +256,18 @@ func TestVerifyLeavesAStaleIndexAloneAndGivesWayToAServer(t *testing.T) {
 	require.EqualValues(t, 805, w.intact().Get("derived_through").Int())
 }
 
+func TestALogInMemoryLeavesNoCheckpointToContradict(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, "")
+	for _, provider := range []string{"mock", "mock", "duckdb"} {
+		w.write("workspace.yaml", "storage: {audit: {provider: "+provider+"}}")
+		s := w.serve()
+		s.post(newScript("run").whole(1))
+		require.EqualValues(t, 6, w.intact().Get("signed_through").Int())
+		s.stop()
+	}
+}
+
 func TestTheCorpusVerifiesWithItsDerivedRows(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, "")
