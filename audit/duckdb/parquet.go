@@ -18,7 +18,7 @@ func WriteParquet(ctx context.Context, out io.Writer, each func(yield func(audit
 		return err
 	}
 	defer os.RemoveAll(dir)
-	db, err := duck.Open(filepath.Join(dir, "records.duckdb"), duck.Options{Settings: map[string]string{"checkpoint_threshold": "1TB"}})
+	db, err := duck.Open(filepath.Join(dir, "records.duckdb"), duck.Options{Settings: map[string]string{"checkpoint_threshold": "1TB", "memory_limit": "1GB"}})
 	if err != nil {
 		return err
 	}

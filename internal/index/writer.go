@@ -58,7 +58,7 @@ func Open(ctx context.Context, path string, log *audit.Log, prices *price.Table)
 	}
 	if w.DB = db; err == nil {
 		var ok bool
-		if w.stored, ok, err = w.progress(ctx, log, prices); ok {
+		if w.stored, ok, _ = w.progress(ctx, log, prices); ok {
 			if err = w.loadKeys(ctx); err == nil {
 				w.reset()
 				return w, nil
