@@ -31,6 +31,7 @@ extensions:
 providers:
   - gomod: go.opentelemetry.io/collector/confmap/provider/envprovider v1.71.0
   - gomod: go.opentelemetry.io/collector/confmap/provider/fileprovider v1.71.0
+  - gomod: go.opentelemetry.io/collector/confmap/provider/yamlprovider v1.71.0
 
 # The checkout, seen from output_path. Leave this out if the entries above name a published version.
 replaces:

@@ -27,8 +27,10 @@ processors:
 
 exporters:
   otlp_grpc/swarmkit:
-    # http:// is plain text, https:// is TLS.
+    # Use https://host:port. Plain text needs SWARMKIT_INSECURE=true, and shows the token to the network.
     endpoint: ${env:SWARMKIT_ENDPOINT}
+    tls:
+      insecure: ${env:SWARMKIT_INSECURE:-false}
     headers:
       Authorization: Bearer ${env:SWARMKIT_TOKEN}
     timeout: 60s
@@ -42,6 +44,8 @@ exporters:
       max_elapsed_time: 0
   otlp_grpc/backend:
     endpoint: ${env:BACKEND_ENDPOINT}
+    tls:
+      insecure: ${env:BACKEND_INSECURE:-false}
 
 service:
   extensions: [file_storage/swarmkit]

@@ -132,6 +132,7 @@ func TestDistributedCollectorInFrontQueuesEverythingAndSamplesOnlyItsOwn(t *test
 	front.env = []string{
 		"OTLP_GRPC=" + freeAddress(t), "OTLP_HTTP=" + address, "QUEUE_DIR=" + filepath.Join(front.dir, "queue"),
 		"SWARMKIT_ENDPOINT=http://" + s.otlpGRPC, "SWARMKIT_TOKEN=" + token, "BACKEND_ENDPOINT=" + backEnd.url,
+		"SWARMKIT_INSECURE=true", "BACKEND_INSECURE=true",
 	}
 	startFront := func() *process {
 		p := start(t, front.program(collector, "--config", inRepository(t, "collector-config/existing-collector.yaml"), "--set", "service.telemetry.metrics.level=none"))
