@@ -49,6 +49,7 @@ func NewGate() *Gate {
 // room waits, until ctx ends, for room for a body of that size. It returns how to give it back.
 func (g *Gate) room(ctx context.Context, size int64) (release func(), err error) {
 	if size > smallRequest {
+		limitHeap()
 		return take(ctx, g.large, min(size, largeBudget))
 	}
 	return take(ctx, g.small, max(size, leastCharge))

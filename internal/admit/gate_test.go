@@ -28,6 +28,7 @@ func offer(g *Gate, body io.Reader) (status int, read []byte, err error) {
 }
 
 func TestABodyOfUnknownSizeIsChargedWhatItTurnsOutToBe(t *testing.T) {
+	limitHeap() // its timer outlives the bubble
 	synctest.Test(t, func(t *testing.T) {
 		g := NewGate()
 		release, err := g.room(t.Context(), largeBudget)
