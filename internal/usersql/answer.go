@@ -32,7 +32,7 @@ func (c Column) asJSON(n int) string {
 // answer runs a query that has passed inspection.
 func answer(c *duck.Conn, req Request, out *bufio.Writer) error {
 	// query() takes the text as it is, with its comments and its last semicolon.
-	from := "FROM query(" + quote(req.SQL) + ")"
+	from := "FROM query(" + duck.Quote(req.SQL) + ")"
 	var columns []Column
 	err := c.Query(func(r *duck.Row) { columns = append(columns, Column{r.Text(), r.Text()}) }, "SELECT column_name, column_type FROM (DESCRIBE "+from+")")
 	if err != nil {

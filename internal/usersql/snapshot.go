@@ -56,7 +56,7 @@ func attachCopy(c *duck.Conn, name, path string, j *job) (err error) {
 			err = errors.New("checkpoints kept changing it")
 			continue
 		}
-		if err = c.Exec(fmt.Sprintf("ATTACH %s AS %s", quote(copied), name)); err != nil {
+		if err = c.Exec(fmt.Sprintf("ATTACH %s AS %s", duck.Quote(copied), name)); err != nil {
 			continue
 		}
 		// The end of a checkpoint renames one log to the other, and a copy may miss both.

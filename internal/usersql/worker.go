@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
@@ -109,8 +108,6 @@ func work(in *gob.Decoder, out *bufio.Writer) error {
 	})
 }
 
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
-
 // attachAll makes the catalogs that the views rest on. One that the query does not need is empty.
 func attachAll(c *duck.Conn, j *job, needs needs) error {
 	tables := index.Runs.Definition() + index.Calls.Definition() + index.Tools.Definition() + index.Reviews.Definition()
@@ -126,7 +123,7 @@ func attachAll(c *duck.Conn, j *job, needs needs) error {
 		case catalog.file.Live:
 			err = attachCopy(c, catalog.name, catalog.file.Path, j)
 		default:
-			err = c.Exec(fmt.Sprintf("ATTACH %s AS %s (READ_ONLY)", quote(catalog.file.Path), catalog.name))
+			err = c.Exec(fmt.Sprintf("ATTACH %s AS %s (READ_ONLY)", duck.Quote(catalog.file.Path), catalog.name))
 		}
 		if err != nil {
 			return err
