@@ -1,7 +1,7 @@
 GO ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
-.PHONY: soak collector dashboards dist test-dist build demo test lint tools clean
+.PHONY: bench soak collector dashboards dist test-dist build demo test lint tools clean
 
 build: ## Build bin/swarmkit
 	$(GO) build -o bin/swarmkit ./cmd/swarmkit
@@ -46,3 +46,9 @@ test-dist: dist collector ## Test the archive, `go install` and the built collec
 
 clean:
 	rm -rf bin dist
+
+bin/victoria-logs: tools/victorialogs/go.mod
+	cd tools/victorialogs && $(GO) build -o ../../$@ github.com/VictoriaMetrics/VictoriaLogs/app/victoria-logs
+
+bench: build bin/jaeger bin/victoria-logs ## Compare with peers; VICTORIA_TRACES=PATH adds that one, BENCH=FLAGS chooses parts
+	$(GO) run ./bench -victoria-traces "$(VICTORIA_TRACES)" $(BENCH)

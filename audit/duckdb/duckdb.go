@@ -52,12 +52,12 @@ func Open(ctx context.Context, config Config, readOnly bool) (*Store, error) {
 			return nil, err
 		}
 	}
-	options := duck.Options{ReadOnly: readOnly, Settings: map[string]string{
+	options := duck.ForStore(readOnly, "64MB", map[string]string{
 		"memory_limit": cmp.Or(config.MemoryLimit, "256MB"),
-		// A commit that triggers a checkpoint waits for it: about 0.2 s at this size.
-		"checkpoint_threshold": "64MB",
+		// This much is held uncompressed in memory, and the commit that passes it waits for the checkpoint.
+		"checkpoint_threshold": "32MB",
 		"fsync_mode":           "FULL",
-	}}
+	})
 	db, err := duck.Open(config.Path, options)
 	if errors.Is(err, duck.ErrLocked) {
 		return nil, fmt.Errorf("%w: %w", audit.ErrBusy, err)

@@ -1,8 +1,8 @@
 // Package bloom remembers, in fixed memory, which hashes may have been seen.
 package bloom
 
-// words makes a filter 8 MiB. A false hit costs its user one read, so a full filter is slow, not wrong.
-const words = 1 << 20
+// words makes a filter 4 MiB. A false hit costs its user one read, so a full filter is slow, not wrong.
+const words = 1 << 19
 
 // Filter is a Bloom filter over keys that are already hashes. Each key lies in one word.
 // The zero value is empty.

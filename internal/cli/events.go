@@ -91,7 +91,7 @@ func runEvents(ctx context.Context, app *App, req query.EventsRequest) error {
 	}
 	for announced := false; ; announced = true {
 		err := query.ReadEvents(ctx, client, req, idle, each)
-		if req.Follow && ctx.Err() != nil {
+		if req.Follow && errors.Is(err, context.Canceled) { // Ctrl-C is how following ends
 			return nil
 		}
 		if !req.Follow || !api.HasStatus(err, http.StatusNotFound) {

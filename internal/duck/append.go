@@ -4,8 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 	"unsafe"
 
+	bindings "github.com/duckdb/duckdb-go-bindings"
 	"github.com/duckdb/duckdb-go/v2/mapping"
 )
 
@@ -118,14 +120,23 @@ func (r *NewRow) UUID(id [16]byte) {
 	write(r, mapping.TypeUUID, hugeint{upper: binary.BigEndian.Uint64(id[:]) ^ 1<<63, lower: binary.BigEndian.Uint64(id[8:])})
 }
 
-// Text sets a VARCHAR or BLOB. DuckDB turns a VARCHAR that is not UTF-8 into NULL, so columns
+// Text sets a VARCHAR or BLOB. A VARCHAR that is not UTF-8 becomes NULL, so columns
 // that must not lose a value are NOT NULL.
 func (r *NewRow) Text(s string) { r.Bytes(unsafe.Slice(unsafe.StringData(s), len(s))) }
 
 // Bytes is Text for a slice.
 func (r *NewRow) Bytes(b []byte) {
-	if v := r.next(mapping.TypeVarchar, mapping.TypeBlob); v != nil {
-		mapping.VectorAssignStringElementLen(v.handle, mapping.IdxT(r.row), b)
+	switch v := r.next(mapping.TypeVarchar, mapping.TypeBlob); {
+	case v == nil:
+	case v.kind == mapping.TypeVarchar && !utf8.Valid(b): // several times faster than DuckDB's check
+		r.column--
+		r.Null()
+	case len(b) <= inlineText:
+		t := cell[text](v, r.row)
+		*t = text{length: uint32(len(b))}
+		copy(unsafe.Slice(&t.prefix[0], inlineText), b)
+	default:
+		bindings.UnsafeVectorAssignStringElementLen(v.handle, mapping.IdxT(r.row), b)
 	}
 }
 

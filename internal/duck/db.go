@@ -11,6 +11,7 @@ import (
 	"maps"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/duckdb/duckdb-go/v2/mapping"
 )
@@ -21,20 +22,6 @@ var (
 	// ErrClosed is returned after Close.
 	ErrClosed = errors.New("the database is closed")
 )
-
-// Options says how to open a database.
-type Options struct {
-	ReadOnly bool
-	// Settings are DuckDB settings, over this package's defaults.
-	Settings map[string]string
-}
-
-var defaults = map[string]string{
-	// People's own DuckDB 1.5 tools can then open the file.
-	"storage_compatibility_version": "v1.5.0",
-	"autoinstall_known_extensions":  "false",
-	"autoload_known_extensions":     "false",
-}
 
 // DB is an open database. It is safe for concurrent use, and reopens itself after a fatal error.
 type DB struct {
@@ -49,6 +36,7 @@ type DB struct {
 	inUse    int
 	fatal    error
 	closed   bool
+	trimmed  time.Time
 }
 
 // Open opens or creates the database at path. An empty path is a database in memory.
@@ -64,7 +52,10 @@ func (db *DB) openHandle() error {
 	defer mapping.DestroyConfig(&config)
 	settings := maps.Clone(defaults)
 	maps.Copy(settings, db.options.Settings)
-	if db.options.ReadOnly {
+	path := db.path
+	if db.attaches() {
+		path, settings["temp_directory"] = "", db.path+".tmp"
+	} else if db.options.ReadOnly {
 		settings["access_mode"] = "read_only"
 	}
 	for name, value := range settings {
@@ -73,7 +64,13 @@ func (db *DB) openHandle() error {
 		}
 	}
 	var message string
-	if mapping.OpenExt(db.path, &db.handle, config, &message) == mapping.StateError {
+	failed := mapping.OpenExt(path, &db.handle, config, &message) == mapping.StateError
+	if !failed && db.attaches() {
+		if err := db.attach(); err != nil {
+			failed, message = true, err.Error()
+		}
+	}
+	if failed {
 		mapping.Close(&db.handle)
 		if strings.Contains(message, "Could not set lock") {
 			return fmt.Errorf("%w: %s", ErrLocked, message)
@@ -83,6 +80,23 @@ func (db *DB) openHandle() error {
 	db.open, db.fatal = true, nil
 	return nil
 }
+
+// attaches reports whether the file is attached to a database in memory, which is the only way
+// to choose its row group size.
+func (db *DB) attaches() bool {
+	return db.options.RowGroupRows > 0 && db.path != "" && !db.options.ReadOnly
+}
+
+func (db *DB) attach() error {
+	conn := &Conn{}
+	if mapping.Connect(db.handle, &conn.handle) == mapping.StateError {
+		return errRefused
+	}
+	defer conn.close()
+	return conn.Exec(fmt.Sprintf("ATTACH '%s' AS store (TYPE duckdb, ROW_GROUP_SIZE %d)", strings.ReplaceAll(db.path, "'", "''"), db.options.RowGroupRows))
+}
+
+var errRefused = errors.New("DuckDB refused a connection")
 
 func (db *DB) closeHandle() {
 	for _, conn := range db.idle {
@@ -124,7 +138,13 @@ func (db *DB) acquire() (*Conn, error) {
 	if n := len(db.idle); n > 0 {
 		conn, db.idle = db.idle[n-1], db.idle[:n-1]
 	} else if mapping.Connect(db.handle, &conn.handle) == mapping.StateError {
-		return nil, errors.New("DuckDB refused a connection")
+		return nil, errRefused
+	} else if db.attaches() {
+		if err := conn.Exec("USE store"); err != nil {
+			conn.close()
+			db.fatal = err
+			return nil, err
+		}
 	}
 	db.inUse++
 	return conn, nil
@@ -139,10 +159,24 @@ func (db *DB) release(conn *Conn, err error) {
 	if err != nil {
 		conn.close() // its appenders and transaction are in no known state
 	} else {
+		db.trimCache(conn)
 		db.idle = append(db.idle, conn)
 	}
 	db.inUse--
 	db.released.Broadcast()
+}
+
+// trimCache lowers the memory limit for an instant, in which no other call may run.
+func (db *DB) trimCache(conn *Conn) {
+	const every = 500 * time.Millisecond
+	if db.options.Cache == "" || db.options.ReadOnly || db.path == "" || db.inUse > 1 || time.Since(db.trimmed) < every {
+		return
+	}
+	db.trimmed = time.Now()
+	_ = conn.Exec("SET GLOBAL memory_limit = '" + db.options.Cache + "'") // it fails if that much is in use
+	if err := conn.Exec("SET GLOBAL memory_limit = '" + strings.ReplaceAll(db.options.Settings["memory_limit"], "'", "''") + "'"); err != nil {
+		db.fatal = err // opening it again restores the limit
+	}
 }
 
 func isFatal(err error) bool {

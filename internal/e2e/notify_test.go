@@ -262,8 +262,8 @@ func TestAStaleRunIsToldOfOnce(t *testing.T) {
 func TestMistakesInNotificationsAreNamed(t *testing.T) {
 	t.Parallel()
 	for entry, want := range map[string]string{
-		`{source: slak}`:                          `the source is "slak"`,
-		`{source: plugin, provider_id: opsgenie}`: "this build has pagerduty",
+		`{source: slak}`: `the source is "slak"`,
+		`{source: plugin, provider_id: opsgenie}`:                                 "this build has pagerduty",
 		`{source: slack, config: {webhook: "https://hooks.invalid/hunter2"}}`:     `unknown field "webhook"`,
 		`{source: slack, config: {webhook_ref: "https://hooks.invalid/hunter2"}}`: "names no entry of credentials",
 		`{source: webhook, config: {url: "https://hooks.invalid/?key=hunter2"}}`:  "url_ref",

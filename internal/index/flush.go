@@ -113,7 +113,11 @@ func (w *Writer) write(ctx context.Context, at progress, traces ...[16]byte) err
 		return err
 	}
 	c := &changes{}
+	w.remapped = 0
 	for _, entry := range entries {
+		for _, r := range entry.Runs {
+			w.remapped += r.Events
+		}
 		w.note(c, entry)
 	}
 	w.flushes++

@@ -56,10 +56,10 @@ type Index struct {
 }
 
 func openFile(path string, readOnly bool) (*duck.DB, error) {
-	db, err := duck.Open(path, duck.Options{ReadOnly: readOnly, Settings: map[string]string{
+	db, err := duck.Open(path, duck.ForStore(readOnly, "48MB", map[string]string{
 		"memory_limit":         "256MB",
-		"checkpoint_threshold": "16MB",
-	}})
+		"checkpoint_threshold": "8MB",
+	}))
 	if errors.Is(err, duck.ErrLocked) {
 		return nil, fmt.Errorf("%w: %w", audit.ErrBusy, err)
 	}

@@ -21,7 +21,7 @@ const (
 	flushEvery   = 500 * time.Millisecond
 	flushRecords = 16 << 10
 	// maxLag is how far ingest may run ahead, so that a query never has much to wait for.
-	maxLag = 64 << 10
+	maxLag = 16 << 10
 )
 
 // Writer keeps an index up with a log.
@@ -44,6 +44,8 @@ type Writer struct {
 	flushes   int
 	// leftDisk is when a full disk sent the tables to memory, or zero.
 	leftDisk time.Time
+	// remapped counts the events of the traces that the last flush touched.
+	remapped int64
 
 	taken, flushed, pruned atomic.Int64
 }
@@ -218,12 +220,8 @@ func (w *Writer) take(ctx context.Context, through int64) error {
 
 // flushDue spaces flushes by what they cost, since each maps its open traces anew.
 func (w *Writer) flushDue() bool {
-	const slow = 50 * time.Millisecond
-	pending, waited := w.added-w.flushed.Load(), time.Since(w.lastFlush)
-	if w.flushTook > slow && waited < 3*w.flushTook && pending < 8*flushRecords {
-		return false
-	}
-	return pending >= flushRecords || pending > 0 && waited >= flushEvery
+	pending := w.added - w.flushed.Load()
+	return pending >= max(flushRecords, w.remapped/2) || pending > 0 && time.Since(w.lastFlush) >= max(flushEvery, 4*w.flushTook)
 }
 
 // Close brings the rows up to date, unless ctx ends first, and closes the file.

@@ -194,11 +194,11 @@ func (a *Assembler[S]) load(ctx context.Context, entries []*Entry[S]) error {
 	})
 }
 
-// Budgets for the steps held, at about 300 bytes each. An ended trace is kept only for the
+// Budgets for the steps held, at about 700 bytes each with their envelopes and spans. An ended trace is kept only for the
 // events that arrive just after its end.
 const (
-	endedBudget = 48 << 10
-	openBudget  = 256 << 10
+	endedBudget = 12 << 10
+	openBudget  = 128 << 10
 	// readCost is about how long reading one step again takes, many times over. A trace stays for
 	// that long, so that reading again can never take a large share of the time.
 	readCost = 50 * time.Microsecond

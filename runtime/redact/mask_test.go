@@ -17,6 +17,7 @@ func newRedactor(t testing.TB, config Config) *Redactor {
 
 // planted are texts with an invented secret between « and ». A ¦ keeps secret scanners off this file.
 var planted = []string{
+	"key «sk-¦abcdefghijklmnopqrstuvwx»",
 	"Use api_key=«sk-¦fake-8Rn3Wy0McU5oSd9L».", "key «sk-¦ant-api03-Ab12Cd34Ef56Gh78» was refused",
 	"id «AKIA¦Z7Q2M4X9B1C3D5E6» here", "aws_secret_access_key = «q8Zr/K7mdEnG+bPx1RfiCY0aB3cD4eF5gH6iJ7kL»",
 	"«ghp_¦a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8»", "«github_pat_¦11AAbb22CC_ddEE33ffGG44»", "«xoxb-¦1234-5678-AbCdEfGh»",

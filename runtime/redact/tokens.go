@@ -64,8 +64,10 @@ func (sc *scanner) prefixed(start int, group []prefix) int {
 		}
 		end := trimDots(s, rest, skip(sc.ahead(rest), rest, p.body))
 		seen := classesIn(s[rest:end])
-		// Words such as sk-learn-pipeline have neither digits nor capitals.
-		if end-rest >= p.least && seen&(digit|upper) != 0 || sc.cutAt(end) && end-rest >= 2 && (seen&(digit|upper) != 0 || end-rest >= 8) {
+		// Names such as sk-learn-pipeline have no digit, no capital and no word this long.
+		const longestWord = 20
+		random := seen&(digit|upper) != 0 || end-rest-strings.LastIndexAny(s[rest:end], "-_.") > longestWord
+		if end-rest >= p.least && random || sc.cutAt(end) && end-rest >= 2 && (random || end-rest >= 8) {
 			if end = sc.add(start, trimDots(s, rest, skip(s, end, p.body)), p.rule); p.rule == "aws_key" {
 				sc.awsSecret(end)
 			}
