@@ -3,7 +3,7 @@ package audit
 import "slices"
 
 // recentBytes bounds the commits kept in memory for followers that keep up.
-const recentBytes = 16 << 20
+const recentBytes = 12 << 20
 
 // recent holds the latest commits, oldest first.
 type recent struct {

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// seenBudget bounds the cached ids, to about 10 MB. Each run also counts as runWeight ids.
-	seenBudget = 384 << 10
+	// seenBudget bounds the cached ids, to about 8 MB. Each run also counts as runWeight ids.
+	seenBudget = 256 << 10
 	runWeight  = 12
 	// Up to listLimit ids, searching a list is cheaper than growing a map.
 	listLimit = 128

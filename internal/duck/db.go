@@ -177,6 +177,7 @@ func (db *DB) trimCache(conn *Conn) {
 	if err := conn.Exec("SET GLOBAL memory_limit = '" + strings.ReplaceAll(db.options.Settings["memory_limit"], "'", "''") + "'"); err != nil {
 		db.fatal = err // opening it again restores the limit
 	}
+	go releaseFreed()
 }
 
 func isFatal(err error) bool {

@@ -31,7 +31,8 @@ func (s *Store) Cost(ctx context.Context, req CostRequest) (*cost.Report, error)
 	if req.Limit < 0 {
 		return nil, api.Invalid("the limit is %d: use a positive number, or 0 for no limit", req.Limit)
 	}
-	if _, err := s.Current(ctx); err != nil {
+	ctx, err := s.asOfNow(ctx)
+	if err != nil {
 		return nil, err
 	}
 	selection := cost.Selection{By: req.By, Since: req.Since, Until: req.Until, Limit: req.Limit}

@@ -54,6 +54,10 @@ type DiffResponse struct {
 
 // Explain returns the tree of the run that name names.
 func (s *Store) Explain(ctx context.Context, name string) (*explain.Tree, Heading, error) {
+	ctx, err := s.asOfNow(ctx)
+	if err != nil {
+		return nil, Heading{}, err
+	}
 	row, err := s.FindRun(ctx, name)
 	if err != nil {
 		return nil, Heading{}, err

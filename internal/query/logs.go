@@ -15,11 +15,12 @@ import (
 const heldBytes = 16 << 20
 
 func (s *Store) streamRun(ctx context.Context, req EventsRequest, out *sender) error {
-	bounds, err := s.Current(ctx)
+	now, err := s.asOfNow(ctx)
 	if err != nil {
 		return err
 	}
-	run, err := s.locate(ctx, req.Run)
+	bounds, _ := s.Current(now)
+	run, err := s.locate(now, req.Run)
 	if err != nil {
 		return err
 	}

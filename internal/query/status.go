@@ -137,7 +137,7 @@ func (s *Store) Status(ctx context.Context, req StatusRequest) (resp StatusRespo
 	if req.Limit < 0 {
 		return resp, api.Invalid("the limit is %d: use a positive number, or 0 for no limit", req.Limit)
 	}
-	if _, err := s.Current(ctx); err != nil {
+	if ctx, err = s.asOfNow(ctx); err != nil {
 		return resp, err
 	}
 	rows, err := s.statusRows(ctx, req)

@@ -37,11 +37,23 @@ type Live interface {
 // Current brings the derived tables up to all that has been acknowledged, and returns the log's
 // bounds. A query of the tables starts with it.
 func (s *Store) Current(ctx context.Context) (audit.Bounds, error) {
+	if bounds, ok := ctx.Value(asOfKey{}).(audit.Bounds); ok {
+		return bounds, nil
+	}
 	bounds, err := s.Log.Bounds(ctx)
 	if err == nil && s.Live != nil {
 		err = s.Live.Sync(ctx, bounds.Head)
 	}
 	return bounds, err
+}
+
+type asOfKey struct{}
+
+// asOfNow is [Store.Current] for a call of several queries. With the context that it returns they
+// do not wait again for what has arrived since, which during ingest is most of a call's time.
+func (s *Store) asOfNow(ctx context.Context) (context.Context, error) {
+	bounds, err := s.Current(ctx)
+	return context.WithValue(ctx, asOfKey{}, bounds), err
 }
 
 // StaleBefore returns the time before which a run must have last been heard to be stale now.

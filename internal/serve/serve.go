@@ -3,6 +3,8 @@ package serve
 
 import (
 	"context"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"go.opentelemetry.io/collector/component"
@@ -34,8 +36,14 @@ func Factories() (f otelcol.Factories, err error) {
 	return f, err
 }
 
+// gcPercent keeps a server at full load under 512 MB, for a few percent of its speed.
+const gcPercent = 70
+
 // Run serves until ctx ends, and then drains. It calls ready once every port is open.
 func Run(ctx context.Context, settings Settings, ready func()) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	uris, err := settings.sources()
 	if err != nil {
 		return err

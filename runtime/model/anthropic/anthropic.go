@@ -62,7 +62,7 @@ func (p *provider) Generate(ctx context.Context, request model.Request, onDelta 
 }
 
 func (p *provider) params(request model.Request) sdk.MessageNewParams {
-	params := sdk.MessageNewParams{Model: sdk.Model(p.Model()), MaxTokens: cmp.Or(request.MaxTokens, DefaultMaxTokens)}
+	params := sdk.MessageNewParams{Model: p.Model(), MaxTokens: cmp.Or(request.MaxTokens, DefaultMaxTokens)}
 	if request.System != "" {
 		params.System = []sdk.TextBlockParam{{Text: request.System}}
 	}

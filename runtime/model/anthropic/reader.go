@@ -31,7 +31,7 @@ type block struct {
 func (r *reader) read(event sdk.MessageStreamEventUnion) {
 	switch event.Type {
 	case "message_start":
-		r.Model = cmp.Or(string(event.Message.Model), r.Model)
+		r.Model = cmp.Or(event.Message.Model, r.Model)
 		if u := event.Message.Usage; u.JSON.InputTokens.Valid() {
 			r.count(u.InputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokens, u.OutputTokensDetails.ThinkingTokens)
 		}
