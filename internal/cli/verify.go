@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -73,6 +74,9 @@ func verifyRequest(paths, keys []string) (req verify.Request, err error) {
 }
 
 func runVerify(ctx context.Context, app *App, files []string, req verify.Request) (report *verify.Report, err error) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(300) // a check holds little and allocates much
+	}
 	if len(files) == 0 {
 		err = untouched(ctx, app, func(client *api.Client) (err error) {
 			report, err = node.Verify.Call(ctx, client, req)

@@ -44,12 +44,12 @@ var resumeSQL string
 func (w *Writer) linkResumed(conn *duck.Conn, added []Run) error {
 	for i := range added {
 		if added[i].PausedOn != "" {
-			w.known.Add(added[i].Conversation)
+			w.paused.Add(added[i].Conversation)
 		}
 	}
 	var keys []int64
 	for i := range added {
-		if key := added[i].Conversation; key != 0 && w.known.MayHold(key) {
+		if key := added[i].Conversation; key != 0 && w.paused.MayHold(key) {
 			keys = append(keys, key)
 		}
 	}

@@ -20,6 +20,8 @@ const (
 	// A flush follows after flushEvery or flushRecords, whichever comes first, or when a query asks.
 	flushEvery   = 500 * time.Millisecond
 	flushRecords = 16 << 10
+	// runRecords is how many records a run weighs as much as, in memory.
+	runRecords = 4
 	// maxLag is how far ingest may run ahead, so that a query never has much to wait for.
 	maxLag = 16 << 10
 )
@@ -37,11 +39,11 @@ type Writer struct {
 	stored    progress
 	// added is the last position that the assembler has, and mark its record's received time.
 	added, mark int64
-	// known holds the run and trace keys that may have rows, and the conversations that may have a pause.
-	known     bloom.Filter
-	lastFlush time.Time
-	flushTook time.Duration
-	flushes   int
+	// known holds the run and trace keys that may have rows, and paused the conversations that may have a pause.
+	known, paused bloom.Filter
+	lastFlush     time.Time
+	flushTook     time.Duration
+	flushes       int
 	// leftDisk is when a full disk sent the tables to memory, or zero.
 	leftDisk time.Time
 	// remapped counts the events of the traces that the last flush touched.
@@ -106,7 +108,7 @@ func (w *Writer) loadKeys(ctx context.Context) error {
 		w.known.Add(r.Int())
 		w.known.Add(r.Int())
 		if paused := r.Int(); paused != 0 {
-			w.known.Add(paused)
+			w.paused.Add(paused)
 		}
 	}, "SELECT run_key, trace_key, CASE WHEN paused_on IS NOT NULL THEN conversation_key END FROM run_rows")
 }
@@ -221,7 +223,7 @@ func (w *Writer) take(ctx context.Context, through int64) error {
 // flushDue spaces flushes by what they cost, since each maps its open traces anew.
 func (w *Writer) flushDue() bool {
 	pending := w.added - w.flushed.Load()
-	return pending >= max(flushRecords, w.remapped/2) || pending > 0 && time.Since(w.lastFlush) >= max(flushEvery, 4*w.flushTook)
+	return pending+runRecords*int64(w.assembler.Changed()) >= max(flushRecords, w.remapped/2) || pending > 0 && time.Since(w.lastFlush) >= max(flushEvery, 4*w.flushTook)
 }
 
 // Close brings the rows up to date, unless ctx ends first, and closes the file.

@@ -65,6 +65,9 @@ func (a *Assembler[S]) Add(records []audit.Record) {
 	}
 }
 
+// Changed returns how many runs have had records since the last Assemble.
+func (a *Assembler[S]) Changed() int { return len(a.dirty) }
+
 // StartAfter says that the log up to a position came before the first Add.
 func (a *Assembler[S]) StartAfter(position int64) { a.through = position }
 
