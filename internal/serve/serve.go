@@ -36,7 +36,7 @@ func Factories() (f otelcol.Factories, err error) {
 	return f, err
 }
 
-// gcPercent keeps a server at full load under 512 MB, for a few percent of its speed.
+// gcPercent trades a little speed for a lower peak of memory at full load.
 const gcPercent = 70
 
 // Run serves until ctx ends, and then drains. It calls ready once every port is open.
