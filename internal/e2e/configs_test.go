@@ -121,6 +121,18 @@ func TestServeRefusesAFlagThatWouldHaveNoEffect(t *testing.T) {
 	require.Contains(t, w.fails("serve", "--stop", w.dir, "--workspace", t.TempDir()), "not both")
 }
 
+func TestServeSaysOnceWhyItCannotStart(t *testing.T) {
+	t.Parallel()
+	s := newWorkspace(t, "").serve()
+	saysOnce := func(w *workspace, cause string, args ...string) {
+		said := w.fails(append([]string{"serve", "--otlp-grpc", freeAddress(t), "--otlp-http", freeAddress(t)}, args...)...)
+		require.Equal(t, 1, strings.Count(said, cause), said)
+	}
+	saysOnce(newWorkspace(t, ""), "address already in use", "--http", s.http)
+	saysOnce(newWorkspace(t, ""), "address already in use", "--http", s.http, "--daemon")
+	saysOnce(newWorkspace(t, "storage: {audit: {provider: plugin, provider_id: absent}}"), `"absent"`, "--http", freeAddress(t))
+}
+
 func storesAndForwardsToJaeger(t *testing.T, collector string) {
 	j := newJaeger(t).start()
 	s := serveConfig(t, collector, "jaeger.yaml", "JAEGER_ENDPOINT="+j.url())

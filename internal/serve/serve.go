@@ -16,6 +16,8 @@ import (
 	"go.opentelemetry.io/collector/otelcol"
 	"go.opentelemetry.io/collector/receiver/otlpreceiver"
 	"go.opentelemetry.io/collector/service/telemetry/otelconftelemetry"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/swarmkit/swarmkit/exporter"
 	"github.com/swarmkit/swarmkit/extension"
@@ -56,6 +58,7 @@ func Run(ctx context.Context, settings Settings, ready func()) error {
 		}},
 		DisableGracefulShutdown: true, // signals end ctx
 		SkipSettingGRPCLogger:   true,
+		LoggingOptions:          []zap.Option{zap.WrapCore(func(core zapcore.Core) zapcore.Core { return withoutRepeats{core} })},
 	})
 	if err != nil {
 		return err
