@@ -18,6 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/swarmkit/swarmkit/audit"
+	"github.com/swarmkit/swarmkit/audit/duckdb"
 	_ "github.com/swarmkit/swarmkit/audit/sqlite"
 	"github.com/swarmkit/swarmkit/internal/pgtest"
 	"github.com/swarmkit/swarmkit/internal/trigger"
@@ -31,15 +32,18 @@ func triggerWorkspace(t *testing.T, config string) *workspace {
 
 func withHeldRuns(w *workspace) *workspace {
 	// Runs outlive their server, so they must have ended before the folder is removed.
-	w.t.Cleanup(func() {
-		w.write("go", "")
-		slots, _ := filepath.Glob(filepath.Join(w.dir, ".swarmkit", "triggers", "*.lock"))
-		for _, path := range slots {
-			slot := flock.New(path)
-			require.NoError(w.t, errors.Join(slot.Lock(), slot.Close()))
-		}
-	})
+	w.t.Cleanup(w.endRuns)
 	return w
+}
+
+// endRuns lets the triggered runs go on, and waits until they have ended.
+func (w *workspace) endRuns() {
+	w.write("go", "")
+	slots, _ := filepath.Glob(filepath.Join(w.dir, ".swarmkit", "triggers", "*.lock"))
+	for _, path := range slots {
+		slot := flock.New(path)
+		require.NoError(w.t, errors.Join(slot.Lock(), slot.Close()))
+	}
 }
 
 // firings waits for that many runs to have started, and returns each one's run_started.
@@ -168,6 +172,44 @@ triggers: [{id: push, topology: swarm.yaml, webhook: {secret_ref: hook}, max_run
 	require.Equal(t, http.StatusTooManyRequests, standard("third", time.Now()))
 	require.ElementsMatch(t, []string{"first", "second"}, column(w.firings(2), "inputs"))
 	require.Contains(t, w.runs(), gjson.Get(answer, "run_id").Str)
+}
+
+func TestRetentionForgetsOldWebhookRequestsAndKeepsNewOnes(t *testing.T) {
+	t.Parallel()
+	w := triggerWorkspace(t, `
+credentials: {hook: {file: hook.secret}}
+triggers: [{id: push, topology: swarm.yaml, webhook: {secret_ref: hook}}]`)
+	w.write("hook.secret", "secret")
+	config := w.fileText("workspace.yaml")
+	w.write("workspace.yaml", config+"\nstorage: {audit: {config: {retention_days: 0}}}")
+	w.receiveLongAgo(newScript("old").whole(1))
+	s := w.serve()
+	send := func(body string) string {
+		mac := hmac.New(sha256.New, []byte("secret"))
+		mac.Write([]byte(body))
+		status, answer := request(http.MethodPost, "http://"+s.http+"/hooks/push", body, "X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
+		require.Equal(t, http.StatusAccepted, status, answer)
+		return gjson.Get(answer, "run_id").Str
+	}
+	old, recent := send("old"), send("recent")
+	w.endRuns() // or one would take the store over
+	s.stop()
+
+	store, err := duckdb.Open(t.Context(), duckdb.Config{Path: w.statePath(duckdb.FileName)}, false)
+	require.NoError(t, err)
+	firings, err := store.State(t.Context(), trigger.FiredPrefix)
+	require.NoError(t, err)
+	for key, value := range firings {
+		if run, stamp, _ := strings.Cut(string(value), " "); run == old {
+			require.NoError(t, store.SetState(t.Context(), key, []byte(run+" 2000"+stamp[4:])))
+		}
+	}
+	require.NoError(t, store.Close())
+
+	w.write("workspace.yaml", config)
+	s.restart()
+	eventually(t, "the old request to fire again", func() bool { return send("old") != old })
+	require.Equal(t, recent, send("recent"))
 }
 
 func TestAWatchTriggerFiresForFilesThatCameWhileItWasBusy(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/index"
 	"github.com/swarmkit/swarmkit/internal/scope"
+	"github.com/swarmkit/swarmkit/internal/trigger"
 	"github.com/swarmkit/swarmkit/internal/verify"
 	"github.com/swarmkit/swarmkit/runtime/event"
 	"github.com/swarmkit/swarmkit/semconv"
@@ -90,7 +91,10 @@ func (n *Node) retain(ctx context.Context, now time.Time) error {
 	if _, err := n.signer.Sign(ctx); err != nil {
 		return err
 	}
-	return n.Log.PruneThrough(ctx, through)
+	if err := n.Log.PruneThrough(ctx, through); err != nil {
+		return err
+	}
+	return trigger.Forget(ctx, n.Log, cutoff)
 }
 
 // lastBefore returns the last position that was received before a time. A commit's records share

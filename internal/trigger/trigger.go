@@ -21,6 +21,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/api"
@@ -42,9 +43,9 @@ func KeepSlot() { syscall.CloseOnExec(3) }
 
 const webhookRuns = 8
 
-// firedPrefix starts the state key of each firing that had a key; its value is the run's id. These
-// never expire, because GitHub's signature does not.
-const firedPrefix = "trigger/fired/"
+// FiredPrefix starts the state key of each firing that had a key. Its value is the run's id, a space
+// and the time.
+const FiredPrefix = "trigger/fired/"
 
 // IsCommand is set in a program that has swarmkit's commands. A collector that has only the exporter
 // starts runs with the swarmkit on its PATH.
@@ -156,10 +157,11 @@ func (s *Set) fire(ctx context.Context, t *trigger, kind string, f Firing) (runI
 	defer t.mu.Unlock()
 	// The key is hashed, since it may be a signature that is still valid.
 	digest := sha256.Sum256([]byte(t.ID + "\x00" + f.Key))
-	fired := firedPrefix + hex.EncodeToString(digest[:16])
+	fired := FiredPrefix + hex.EncodeToString(digest[:16])
 	if f.Key != "" {
 		if earlier, err := audit.StateValue(ctx, s.Log, fired); err != nil || earlier != nil {
-			return string(earlier), err
+			runID, _, _ = strings.Cut(string(earlier), " ")
+			return runID, err
 		}
 	}
 	slot, err := s.takeSlot(t)
@@ -169,11 +171,30 @@ func (s *Set) fire(ctx context.Context, t *trigger, kind string, f Firing) (runI
 	defer slot.Close()
 	if runID, err = s.launch(ctx, t, kind, cmp.Or(f.Input, t.Input), slot); err == nil && f.Key != "" {
 		// The run has begun either way, and an error would only make the sender repeat it.
-		if err := s.Log.SetState(context.WithoutCancel(ctx), fired, []byte(runID)); err != nil {
+		if err := s.Log.SetState(context.WithoutCancel(ctx), fired, time.Now().UTC().AppendFormat([]byte(runID+" "), time.RFC3339)); err != nil {
 			slog.Warn("A firing could not be remembered, so a repeat would start another run", "trigger", t.ID, "error", err)
 		}
 	}
 	return runID, err
+}
+
+// Forget drops the firings from before a time, whose repeats then fire again. GitHub's signature
+// never expires, so the time should be as early as the log's oldest records.
+func Forget(ctx context.Context, log *audit.Log, before time.Time) error {
+	firings, err := log.State(ctx, FiredPrefix)
+	if err != nil {
+		return err
+	}
+	for key, value := range firings {
+		_, stamp, _ := strings.Cut(string(value), " ")
+		if at, err := time.Parse(time.RFC3339, stamp); err != nil || !at.Before(before) {
+			continue
+		}
+		if err := log.SetState(ctx, key, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // takeSlot locks one of the trigger's files. The run holds the lock until its process ends, so the
