@@ -40,7 +40,7 @@ func (p *pane) tmux(args ...string) string {
 // shows waits for a text, and returns the screen.
 func (p *pane) shows(text string) string { return p.pressUntil("", text) }
 
-// pressUntil presses a key until the screen has a text: the first presses on a new review are ignored.
+// pressUntil presses a key until the screen has a text.
 func (p *pane) pressUntil(key, text string) (screen string) {
 	p.w.t.Helper()
 	defer func() {
@@ -94,22 +94,22 @@ func TestReviewsAreAnsweredInARealTerminal(t *testing.T) {
 	ui.shows("pending review — pay 5")
 	again, _ := run.ask("changed", fields{"summary": "pay 5000"})
 	s.post(again)
-	ui.pressUntil("r", "reason (optional)")
-	ui.tmux("send-keys", "Enter")
+	ui.tmux("send-keys", "r", "Enter")
 	require.Contains(t, ui.shows("pending review — pay 5000"), "has asked again")
 	s.post(editable)
-	ui.pressUntil("r", "reason (optional)")
-	ui.tmux("send-keys", "C-u", "too much", "Enter")
+	// However soon r comes, the a in the reason must not approve.
+	ui.tmux("send-keys", "r")
+	ui.shows("reason (optional)")
+	ui.tmux("send-keys", "far too much", "Enter")
 
 	ui.shows("pending review — count")
-	ui.pressUntil("c", "comment: ")
-	ui.tmux("send-keys", "C-u", "Enter", "e")
+	ui.tmux("send-keys", "c", "Enter", "e")
 	ui.shows("not JSON at line")
 	ui.tmux("send-keys", "e")
 	ui.shows("exit 0")
 	answers := w.eventsNamed("r2", "hitl_resolved")
 	require.Equal(t, []string{"rejected", "edited"}, column(answers, "payload.decision"))
-	require.Equal(t, []string{"too much", ""}, column(answers, "payload.comment"))
+	require.Equal(t, []string{"far too much", ""}, column(answers, "payload.comment"))
 	require.JSONEq(t, `[{"op":"replace","path":"/n","value":2}]`, answers[1].Get("payload.patch").Raw)
 	require.Equal(t, "long", w.pendingReview().Get("review_queue_id").Str)
 }

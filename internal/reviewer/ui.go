@@ -22,7 +22,7 @@ import (
 )
 
 // readingTime is how long a review that has replaced another must be on the screen before a key can
-// answer it, so that a key that bounces does not approve what nobody has read.
+// approve it, so that a key that bounces does not approve what nobody has read.
 const readingTime = 400 * time.Millisecond
 
 // Session is one pass through the queue.
@@ -155,6 +155,10 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 
 func (m *model) press(key tea.KeyPressMsg) (cmd tea.Cmd) {
 	name := key.String()
+	early := m.Now().Sub(m.shownAt) < readingTime
+	if early && key.Text != "" {
+		m.shownAt = m.Now() // the rest of what was typed ahead is early too
+	}
 	switch {
 	case name == "ctrl+c":
 		return tea.Quit
@@ -170,13 +174,15 @@ func (m *model) press(key tea.KeyPressMsg) (cmd tea.Cmd) {
 	case !slices.Contains([]string{"a", "r", "e", "c"}, name):
 		m.page, cmd = m.page.Update(key)
 		return cmd
-	case !m.review.Listening, m.Now().Sub(m.shownAt) < readingTime:
+	case !m.review.Listening, early && (name == "a" || name == "e"):
 		return nil
 	case name == "a":
 		return m.answer(control.AnswerRequest{Decision: semconv.DecisionApproved})
 	case name == "e":
 		return m.edit()
 	}
+	// A prompt opens even early, or the letters meant for it would count as keys.
+	m.shownAt = time.Time{}
 	if m.rejecting, m.comment.Prompt = name == "r", "comment: "; m.rejecting {
 		m.comment.Prompt = "reason (optional): "
 	}
@@ -273,7 +279,7 @@ func (m *model) View() tea.View {
 	case m.review.Listening:
 		keys = "[a]pprove  [r]eject  [s]kip  [c]omment  [q]uit"
 	}
-	status := m.Paint(term.Dim, fmt.Sprintf("%d pending", m.left))
+	status := m.Paint(term.Dim, fmt.Sprintf("%d left", m.left))
 	if !m.page.AtBottom() {
 		status += m.Paint(term.Yellow, fmt.Sprintf("  ↓ %s more", term.Plural(m.page.TotalLineCount()-m.page.YOffset()-m.page.Height(), "line")))
 	}
