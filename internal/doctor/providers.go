@@ -3,20 +3,30 @@ package doctor
 import (
 	"context"
 	"errors"
+	"io"
 	"maps"
 	"slices"
 
+	"github.com/swarmkit/swarmkit/notify"
 	"github.com/swarmkit/swarmkit/runtime/model"
 	"github.com/swarmkit/swarmkit/runtime/model/choose"
 	"github.com/swarmkit/swarmkit/runtime/workspace"
 )
 
-// Providers checks that the workspace's credentials and its model provider can be set up in this
-// process. It calls no model.
+// Providers checks that the workspace's credentials, notifiers and model provider can be set up in
+// this process. It calls no model.
 func Providers(ctx context.Context, ws *workspace.Workspace) (r Report) {
 	for _, name := range slices.Sorted(maps.Keys(ws.Credentials)) {
 		if _, err := ws.Secret(name); err != nil {
 			r.Add(CheckProviders, Problem, "Set it where swarmkit runs.", "%v", err)
+		}
+	}
+	// A missing credential would be reported again by its notifier.
+	if len(r) == 0 {
+		for i, entry := range ws.Notifications {
+			if _, err := notify.New(ws, entry, io.Discard); err != nil {
+				r.Add(CheckProviders, Problem, "Correct that in workspace.yaml: a server does not start with it.", "notifications[%d]: %v", i, err)
+			}
 		}
 	}
 	provider, err := choose.Provider(ctx, ws, workspace.Model{})

@@ -69,6 +69,7 @@ func TestDoctorNamesWhatIsWrongInTheConfiguration(t *testing.T) {
 	require.Regexp(t, "problem workspace: .*stale_aftr", newWorkspace(t, "stale_aftr: 1m").doctor())
 	require.Contains(t, newWorkspace(t, "model: {provider: anthropic}").doctor(), "ANTHROPIC_API_KEY")
 	require.Contains(t, newWorkspace(t, "credentials: {hook: {env: NO_SUCH_VARIABLE}}").doctor(), "problem providers: credentials.hook")
+	require.Contains(t, newWorkspace(t, "notifications: [{source: slack, config: {webhok_ref: hook}}]").doctor(), "problem providers: notifications[0]")
 
 	w := newWorkspace(t, "credentials: {db: {env: DB}}\nstorage: {audit: {provider: postgres, config: {url_ref: db}}}")
 	w.env = []string{"DB=postgres://someone:hunter2secret@" + freeAddress(t) + "/log"}
