@@ -2,8 +2,8 @@ package duck
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"sync"
 	"unicode/utf8"
@@ -13,39 +13,50 @@ import (
 	"github.com/duckdb/duckdb-go/v2/mapping"
 )
 
-// textBytes is little enough to stay in the processor's cache.
-const textBytes = 256 << 10
+// textBytes holds a full chunk of usual rows, and is little enough to stay in the processor's cache.
+const textBytes = 512 << 10
 
 var textBuffers = sync.Pool{New: func() any { return new([textBytes]byte) }}
 
 type appender struct {
-	handle mapping.Appender
+	insert mapping.PreparedStatement
+	token  int64
 	chunk  mapping.DataChunk
 	row    NewRow
 }
 
-func newAppender(conn mapping.Connection, table string) (*appender, error) {
-	a := &appender{}
-	if mapping.AppenderCreate(conn, "", table, &a.handle) == mapping.StateError {
-		defer mapping.AppenderDestroy(&a.handle)
-		return nil, a.failure()
+func (c *Conn) newAppender(table string) (*appender, error) {
+	a := &appender{token: rand.Int64()} //nolint:gosec // it is seeded by the system, and used only within this process
+	columns, err := c.prepare("FROM " + table)
+	if err != nil {
+		return nil, err
 	}
-	types := make([]mapping.LogicalType, mapping.AppenderColumnCount(a.handle))
+	defer mapping.DestroyPrepare(&columns)
+	types := make([]mapping.LogicalType, mapping.PreparedStatementColumnCount(columns))
 	a.row.vectors = make([]vector, len(types))
 	for i := range types {
-		types[i] = mapping.AppenderColumnType(a.handle, mapping.IdxT(i))
+		types[i] = mapping.PreparedStatementColumnLogicalType(columns, mapping.IdxT(i))
 		defer mapping.DestroyLogicalType(&types[i])
 		a.row.vectors[i].kind = mapping.GetTypeId(types[i])
+	}
+	if a.insert, err = c.prepare(insertStaged(table, a.token, a.row.vectors)); err != nil {
+		return nil, err
 	}
 	a.chunk = mapping.CreateDataChunk(types)
 	return a, nil
 }
 
-func (a *appender) failure() error { return errors.New(mapping.AppenderError(a.handle)) }
+// flush inserts the chunk's rows, which copies their strings.
+func (a *appender) flush() error {
+	mapping.DataChunkSetSize(a.chunk, mapping.IdxT(a.row.row))
+	defer mapping.DataChunkReset(a.chunk)
+	staged.Store(a.token, &a.row)
+	defer staged.Delete(a.token)
+	return execute(a.insert, nil, a.row.row)
+}
 
 func (a *appender) close() {
-	mapping.AppenderClear(a.handle) // or destroying it would flush rows of a failed transaction
-	mapping.AppenderDestroy(&a.handle)
+	mapping.DestroyPrepare(&a.insert)
 	mapping.DestroyDataChunk(&a.chunk)
 }
 
@@ -57,7 +68,7 @@ func (c *Conn) Append(table string, n int, fill func(i int, row *NewRow)) (err e
 	}
 	a := c.appenders[table]
 	if a == nil {
-		if a, err = newAppender(c.handle, table); err != nil {
+		if a, err = c.newAppender(table); err != nil {
 			return err
 		}
 		if c.appenders == nil {
@@ -79,21 +90,15 @@ func (c *Conn) Append(table string, n int, fill func(i int, row *NewRow)) (err e
 		for i := range r.vectors {
 			r.vectors[i].load(a.chunk, i)
 		}
-		for r.row = 0; r.row < min(capacity, n-done) && len(r.texts) < textBytes*7/8; r.row++ {
+		for r.row = 0; r.row < min(capacity, n-done) && len(r.texts) < textBytes*15/16; r.row++ {
 			r.column = 0
 			if fill(done+r.row, r); r.mismatch || r.column != len(r.vectors) {
 				return fmt.Errorf("table %s does not have the expected columns", table)
 			}
 		}
-		mapping.DataChunkSetSize(a.chunk, mapping.IdxT(r.row))
-		state := mapping.AppendDataChunk(a.handle, a.chunk) // it copies the strings
-		mapping.DataChunkReset(a.chunk)
-		if state == mapping.StateError {
-			return a.failure()
+		if err := a.flush(); err != nil {
+			return err
 		}
-	}
-	if mapping.AppenderFlush(a.handle) == mapping.StateError {
-		return a.failure()
 	}
 	return nil
 }

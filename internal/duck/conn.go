@@ -27,31 +27,45 @@ func (c *Conn) Exec(sql string, args ...any) error { return c.Query(nil, sql, ar
 // Query calls each for every row of the result. The arguments, bound to ? or $n, may be
 // int64, int, float64, bool, string or []byte.
 func (c *Conn) Query(each func(*Row), sql string, args ...any) error {
-	var result mapping.Result
-	var state mapping.State
 	if len(args) == 0 {
-		state = mapping.Query(c.handle, sql, &result)
-	} else {
-		var statement mapping.PreparedStatement
-		defer mapping.DestroyPrepare(&statement)
-		if mapping.Prepare(c.handle, sql, &statement) == mapping.StateError {
-			return errors.New(mapping.PrepareError(statement))
-		}
-		for i, arg := range args {
-			if bind(statement, mapping.IdxT(i+1), arg) == mapping.StateError {
-				return fmt.Errorf("cannot bind argument %d, a %T: %s", i+1, arg, mapping.PrepareError(statement))
-			}
-		}
-		state = mapping.ExecutePrepared(statement, &result)
+		var result mapping.Result
+		return finish(mapping.Query(c.handle, sql, &result), &result, each)
 	}
-	defer mapping.DestroyResult(&result)
+	statement, err := c.prepare(sql)
+	if err != nil {
+		return err
+	}
+	defer mapping.DestroyPrepare(&statement)
+	return execute(statement, each, args...)
+}
+
+func (c *Conn) prepare(sql string) (statement mapping.PreparedStatement, err error) {
+	if mapping.Prepare(c.handle, sql, &statement) == mapping.StateError {
+		err = errors.New(mapping.PrepareError(statement))
+		mapping.DestroyPrepare(&statement)
+	}
+	return statement, err
+}
+
+func execute(statement mapping.PreparedStatement, each func(*Row), args ...any) error {
+	for i, arg := range args {
+		if bind(statement, mapping.IdxT(i+1), arg) == mapping.StateError {
+			return fmt.Errorf("cannot bind argument %d, a %T: %s", i+1, arg, mapping.PrepareError(statement))
+		}
+	}
+	var result mapping.Result
+	return finish(mapping.ExecutePrepared(statement, &result), &result, each)
+}
+
+func finish(state mapping.State, result *mapping.Result, each func(*Row)) error {
+	defer mapping.DestroyResult(result)
 	if state == mapping.StateError {
-		return errors.New(mapping.ResultError(&result))
+		return errors.New(mapping.ResultError(result))
 	}
 	if each == nil {
 		return nil
 	}
-	return scan(&result, each)
+	return scan(result, each)
 }
 
 func bind(statement mapping.PreparedStatement, at mapping.IdxT, arg any) mapping.State {

@@ -65,8 +65,8 @@ func (db *DB) openHandle() error {
 	}
 	var message string
 	failed := mapping.OpenExt(path, &db.handle, config, &message) == mapping.StateError
-	if !failed && db.attaches() {
-		if err := db.attach(); err != nil {
+	if !failed && !db.options.ReadOnly {
+		if err := db.setUpWriting(); err != nil {
 			failed, message = true, err.Error()
 		}
 	}
@@ -87,12 +87,15 @@ func (db *DB) attaches() bool {
 	return db.options.RowGroupRows > 0 && db.path != "" && !db.options.ReadOnly
 }
 
-func (db *DB) attach() error {
+func (db *DB) setUpWriting() error {
 	conn := &Conn{}
 	if mapping.Connect(db.handle, &conn.handle) == mapping.StateError {
 		return errRefused
 	}
 	defer conn.close()
+	if err := registerStagedFunctions(conn.handle); err != nil || !db.attaches() {
+		return err
+	}
 	return conn.Exec(fmt.Sprintf("ATTACH '%s' AS store (TYPE duckdb, ROW_GROUP_SIZE %d)", strings.ReplaceAll(db.path, "'", "''"), db.options.RowGroupRows))
 }
 
