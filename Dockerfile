@@ -1,10 +1,9 @@
-FROM golang:1.27.4-bookworm AS build
+FROM golang:1.27.5-bookworm AS build
 WORKDIR /src
 COPY . .
 ARG VERSION=dev
-# The compiler is the one that go.mod names, which is the one the tests run with.
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    GOTOOLCHAIN="go$(sed -n 's/^go //p' go.mod)" tools/dist.sh "$VERSION" && mv dist/*/swarmkit /swarmkit
+    tools/dist.sh "$VERSION" && mv dist/*/swarmkit /swarmkit
 
 # DuckDB needs the C++ runtime, which this image has.
 FROM debian:bookworm-slim

@@ -8,30 +8,30 @@ dist:
   cgo_enabled: true
 
 receivers:
-  - gomod: go.opentelemetry.io/collector/receiver/otlpreceiver v0.165.0
+  - gomod: go.opentelemetry.io/collector/receiver/otlpreceiver v1.73.0
   - gomod: github.com/swarmkit/swarmkit v0.0.0
     import: github.com/swarmkit/swarmkit/receiver
     name: swarmkitreceiver
 
 processors:
-  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/processor/probabilisticsamplerprocessor v0.165.0
+  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/processor/probabilisticsamplerprocessor v0.167.0
 
 exporters:
-  - gomod: go.opentelemetry.io/collector/exporter/otlpexporter v0.165.0
+  - gomod: go.opentelemetry.io/collector/exporter/otlpexporter v0.167.0
   - gomod: github.com/swarmkit/swarmkit v0.0.0
     import: github.com/swarmkit/swarmkit/exporter
     name: swarmkitexporter
 
 extensions:
-  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage v0.165.0
+  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage v0.167.0
   - gomod: github.com/swarmkit/swarmkit v0.0.0
     import: github.com/swarmkit/swarmkit/extension
     name: swarmkitextension
 
 providers:
-  - gomod: go.opentelemetry.io/collector/confmap/provider/envprovider v1.71.0
-  - gomod: go.opentelemetry.io/collector/confmap/provider/fileprovider v1.71.0
-  - gomod: go.opentelemetry.io/collector/confmap/provider/yamlprovider v1.71.0
+  - gomod: go.opentelemetry.io/collector/confmap/provider/envprovider v1.73.0
+  - gomod: go.opentelemetry.io/collector/confmap/provider/fileprovider v1.73.0
+  - gomod: go.opentelemetry.io/collector/confmap/provider/yamlprovider v1.73.0
 
 # The checkout, seen from output_path. Leave this out if the entries above name a published version.
 replaces:

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 	"github.com/stretchr/testify/require"
 
 	"github.com/swarmkit/swarmkit/internal/sample"

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/swarmkit/swarmkit/internal/api"
 	"github.com/swarmkit/swarmkit/internal/gate"

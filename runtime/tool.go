@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/swarmkit/swarmkit/runtime/event"

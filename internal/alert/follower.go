@@ -4,11 +4,10 @@ package alert
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/follow"
@@ -121,7 +120,7 @@ func (w *watcher) send(ctx context.Context, round follow.Round, state *State) {
 // attempt returns nil when the first notification of the outbox is done with.
 func (w *watcher) attempt(ctx context.Context, state *State) error {
 	if wait := time.Until(time.Unix(0, state.NotBefore)); wait > 0 {
-		return fmt.Errorf("the receiver has asked for a pause: %w", &backoff.RetryAfterError{Duration: wait})
+		return backoff.RetryAfter(wait, errors.New("the receiver has asked for a pause"))
 	}
 	sending, cancel := context.WithTimeout(ctx, SendTimeout)
 	defer cancel()
@@ -132,7 +131,7 @@ func (w *watcher) attempt(ctx context.Context, state *State) error {
 	if later, ok := errors.AsType[*notify.LaterError](err); ok && later.After > 0 {
 		wait := min(later.After, longestPause)
 		state.NotBefore = time.Now().Add(wait).UnixNano()
-		return fmt.Errorf("%w; %w", err, &backoff.RetryAfterError{Duration: wait})
+		return backoff.RetryAfter(wait, err)
 	} else if errors.Is(err, notify.ErrUnacceptable) {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/swarmkit/swarmkit/runtime/event"
 )
@@ -92,7 +92,7 @@ func (c *Client) Retry(ctx context.Context, attempt func() (progressed bool, err
 		}
 		return struct{}{}, err
 	}, backoff.WithBackOff(pace), backoff.WithMaxElapsedTime(0))
-	return err
+	return backoff.LastError(err)
 }
 
 // Call makes the call.

@@ -8,7 +8,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/google/uuid"
 
 	"github.com/swarmkit/swarmkit/audit"

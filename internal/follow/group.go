@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"go.uber.org/zap"
 
 	"github.com/swarmkit/swarmkit/audit"
@@ -127,5 +127,5 @@ func (p *Progress) Retry(ctx context.Context, attempt func() error) error {
 	if err == nil {
 		p.report(nil)
 	}
-	return err
+	return backoff.LastError(err)
 }

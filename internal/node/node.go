@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"go.uber.org/zap"
 
 	"github.com/swarmkit/swarmkit/audit"
@@ -143,13 +143,14 @@ func (l live) Grown(after int64) <-chan struct{} { return l.log.Grown(after) }
 
 // whenFree opens a file that readers, who have seen the owner's lock, are about to let go.
 func whenFree[T any](ctx context.Context, open func() (T, error)) (T, error) {
-	return backoff.Retry(ctx, func() (T, error) {
+	last, err := backoff.Retry(ctx, func() (T, error) {
 		opened, err := open()
 		if !errors.Is(err, audit.ErrBusy) {
 			err = backoff.Permanent(err)
 		}
 		return opened, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(LockPoll)), backoff.WithMaxElapsedTime(10*time.Second))
+	return last, backoff.LastError(err)
 }
 
 // Go runs background work, which must return once its context ends.

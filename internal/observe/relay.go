@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"go.opentelemetry.io/collector/pdata/plog/plogotlp"
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 	"go.opentelemetry.io/otel/trace"
@@ -113,13 +113,14 @@ func (r *relay) close() {
 func deliver[Request, Response any](ctx context.Context, export func(context.Context, Request, ...grpc.CallOption) (Response, error), request Request) (Response, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	return backoff.Retry(ctx, func() (Response, error) {
+	last, err := backoff.Retry(ctx, func() (Response, error) {
 		response, err := export(ctx, request, grpc.WaitForReady(true))
 		if code := status.Code(err); code == codes.InvalidArgument || code == codes.ResourceExhausted {
 			err = backoff.Permanent(err)
 		}
 		return response, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(50*time.Millisecond)))
+	return last, backoff.LastError(err)
 }
 
 type logsRelay struct {

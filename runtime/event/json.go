@@ -4,7 +4,7 @@ import (
 	"encoding/hex"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // AppendQuoted appends s as a JSON string. Bytes that are not UTF-8 become U+FFFD.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 )
 
 // Retry repeats a call while it fails with a retryable [*Error]. The zero value is ready to use.
@@ -28,7 +28,7 @@ func (r Retry) Do(ctx context.Context, call func(attempt int) (Response, error))
 	s := &schedule{Retry: r, ExponentialBackOff: backoff.NewExponentialBackOff()}
 	s.Attempts, s.Multiplier = cmp.Or(r.Attempts, 4), 2
 	s.InitialInterval, s.MaxInterval = cmp.Or(r.Wait, time.Second), cmp.Or(r.MaxWait, 2*time.Minute)
-	return backoff.Retry(ctx, func() (Response, error) {
+	last, err := backoff.Retry(ctx, func() (Response, error) {
 		s.attempt++
 		response, err := call(s.attempt)
 		s.failure, _ = errors.AsType[*Error](err)
@@ -41,6 +41,7 @@ func (r Retry) Do(ctx context.Context, call func(attempt int) (Response, error))
 			r.OnRetry(s.attempt, s.failure, wait)
 		}
 	}))
+	return last, backoff.LastError(err)
 }
 
 // schedule is exponential back-off that also heeds the latest failure.

@@ -1,6 +1,6 @@
 module github.com/swarmkit/swarmkit/tools/builder
 
-go 1.26.8
+go 1.27.0
 
 tool go.opentelemetry.io/collector/cmd/builder
 
@@ -17,11 +17,12 @@ require (
 	github.com/mitchellh/copystructure v1.2.0 // indirect
 	github.com/mitchellh/reflectwalk v1.0.2 // indirect
 	github.com/spf13/cobra v1.10.2 // indirect
-	github.com/spf13/pflag v1.0.10 // indirect
-	go.opentelemetry.io/collector/cmd/builder v0.165.0 // indirect
+	github.com/spf13/pflag v1.1.0 // indirect
+	go.opentelemetry.io/collector/cmd/builder v0.167.0 // indirect
 	go.uber.org/multierr v1.11.0 // indirect
 	go.uber.org/zap v1.28.0 // indirect
 	go.yaml.in/yaml/v3 v3.0.6 // indirect
-	golang.org/x/mod v0.42.0 // indirect
+	go.yaml.in/yaml/v4 v4.0.0 // indirect
+	golang.org/x/mod v0.43.0 // indirect
 	golang.org/x/sys v0.41.0 // indirect
 )

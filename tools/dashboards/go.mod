@@ -1,5 +1,5 @@
 module github.com/swarmkit/swarmkit/tools/dashboards
 
-go 1.26.8
+go 1.27.0
 
 require github.com/grafana/grafana-foundation-sdk/go v0.0.22

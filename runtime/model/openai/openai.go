@@ -5,11 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"regexp"
 
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/ssestream"
+	sdk "github.com/openai/openai-go/v4"
+	"github.com/openai/openai-go/v4/option"
+	"github.com/openai/openai-go/v4/packages/ssestream"
 
 	"github.com/swarmkit/swarmkit/runtime/model"
 	"github.com/swarmkit/swarmkit/runtime/model/internal/wire"
@@ -44,11 +45,21 @@ func (p *provider) Model() string { return p.endpoint.Model }
 
 // options go to a bare service, which unlike the client takes no credentials from the environment.
 func (p *provider) options(call *wire.Call) []option.RequestOption {
-	options := []option.RequestOption{option.WithBaseURL(p.endpoint.BaseURL), option.WithHTTPClient(call), option.WithMaxRetries(0)}
-	if p.endpoint.APIKey != "" {
-		options = append(options, option.WithAPIKey(p.endpoint.APIKey))
+	return []option.RequestOption{option.WithBaseURL(p.endpoint.BaseURL), option.WithHTTPClient(keyed{call, p.endpoint.APIKey}), option.WithMaxRetries(0)}
+}
+
+// keyed adds the key to requests. The SDK would send it only over HTTPS, which a gateway on the
+// user's own network may not have.
+type keyed struct {
+	*wire.Call
+	key string
+}
+
+func (k keyed) Do(request *http.Request) (*http.Response, error) {
+	if k.key != "" {
+		request.Header.Set("Authorization", "Bearer "+k.key)
 	}
-	return options
+	return k.Call.Do(request)
 }
 
 func (p *provider) Generate(ctx context.Context, request model.Request, onDelta func(model.Delta)) (model.Response, error) {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 
-	sdk "github.com/openai/openai-go/v3"
+	sdk "github.com/openai/openai-go/v4"
 	"github.com/tidwall/gjson"
 
 	"github.com/swarmkit/swarmkit/runtime/model"
