@@ -30,3 +30,12 @@ func TestTextsOfAnyLengthComeBackAndBadOnesAreNeverStored(t *testing.T) {
 	require.NoError(t, db.Query(t.Context(), func(r *Row) { got = append(got, r.Text()) }, "SELECT s FROM t ORDER BY rowid"))
 	require.Equal(t, want, got)
 }
+
+func TestOtherSQLCannotReadStagedRows(t *testing.T) {
+	db, err := Open("", Options{})
+	require.NoError(t, err)
+	defer db.Close()
+	for _, arguments := range []string{"1, 0", "NULL, NULL", "range, -range"} {
+		require.ErrorContains(t, db.Exec(t.Context(), "SELECT staged_varchar("+arguments+") FROM range(3)"), "no such rows are staged")
+	}
+}

@@ -19,6 +19,8 @@ func TestAScheduleFollowsItsZoneThroughClockChanges(t *testing.T) {
 		// 02:30 does not exist on 29 March, and comes twice on 25 October.
 		{"30 2 * * *", "Europe/Berlin", "2026-03-28 12:00", []string{"2026-03-29 01:30", "2026-03-30 00:30"}},
 		{"30 2 * * *", "Europe/Berlin", "2026-10-24 12:00", []string{"2026-10-25 00:30", "2026-10-26 01:30"}},
+		{"30 2 * * *", "Europe/Berlin", "2026-10-25 01:10", []string{"2026-10-26 01:30"}},
+		{"0,30 2 * * *", "Europe/Berlin", "2026-10-24 12:00", []string{"2026-10-25 00:00", "2026-10-25 00:30", "2026-10-26 01:00"}},
 		{"30 * * * *", "Europe/Berlin", "2026-10-25 00:00", []string{"2026-10-25 00:30", "2026-10-25 01:30", "2026-10-25 02:30"}},
 	} {
 		const layout = "2006-01-02 15:04"

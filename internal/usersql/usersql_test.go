@@ -4,14 +4,19 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
+	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/audit/duckdb"
+	"github.com/swarmkit/swarmkit/audit/memory"
 	"github.com/swarmkit/swarmkit/internal/duck"
+	"github.com/swarmkit/swarmkit/runtime/event"
 )
 
 func inMemory(t *testing.T, work func(*duck.Conn)) {
@@ -72,6 +77,23 @@ func TestACopyIsWholeWhileCommitsAndCheckpointsGoOn(t *testing.T) {
 	var threshold string
 	require.NoError(t, db.Query(t.Context(), func(r *duck.Row) { threshold = r.Text() }, "SELECT current_setting('checkpoint_threshold')"))
 	require.Equal(t, "250.0 KiB", threshold)
+}
+
+func TestAQueryIsFedEveryRecordOfAnotherProvider(t *testing.T) {
+	// Enough appends for DuckDB to give one to another thread, if it has one.
+	const events = 16 * audit.Page
+	log, err := audit.Open(t.Context(), memory.New())
+	require.NoError(t, err)
+	defer log.Close()
+	records, envelope := make([]audit.Record, events), &audit.Envelope{Envelope: event.Envelope{RunID: "run"}}
+	for i := range records {
+		records[i] = audit.Record{ID: uuid.New(), Name: "n", Payload: "{}", Envelope: envelope}
+	}
+	_, err = log.Append(t.Context(), records)
+	require.NoError(t, err)
+	var answer strings.Builder
+	require.NoError(t, Run(t.Context(), Source{Log: log, Bounds: log.Known(), Scratch: t.TempDir()}, Request{SQL: "SELECT count(*) FROM events"}, &answer))
+	require.Contains(t, answer.String(), fmt.Sprintf("\n[%d]\n", events))
 }
 
 func TestAServersCopyHasNoStateOrSalt(t *testing.T) {

@@ -95,7 +95,7 @@ func work(in *gob.Decoder, out *bufio.Writer) error {
 		}
 		feed := needs.log && j.Log.Path == ""
 		if tell(out, Note{Loaded: true, Feed: feed}); feed {
-			if err := receive(c, in); err != nil {
+			if err := receive(c, in, threads); err != nil {
 				return fmt.Errorf("copy the log for the query: %w", err)
 			}
 		}
@@ -136,8 +136,9 @@ func attachAll(c *duck.Conn, j *job, needs needs) error {
 	return c.Exec("DROP TABLE swarmkit_log.state; ALTER TABLE swarmkit_log.envelopes DROP COLUMN salt")
 }
 
-func receive(c *duck.Conn, in *gob.Decoder) error {
-	if err := c.Exec("USE swarmkit_log"); err != nil {
+func receive(c *duck.Conn, in *gob.Decoder, threads int) error {
+	// An append calls back into Go, which on any thread but this one would wait for init to end.
+	if err := c.Exec("USE swarmkit_log; SET threads = 1"); err != nil {
 		return err
 	}
 	for {
@@ -147,7 +148,7 @@ func receive(c *duck.Conn, in *gob.Decoder) error {
 		} else if err != nil {
 			return err
 		} else if len(b.Records) == 0 {
-			return c.Exec("USE memory")
+			return c.Exec(fmt.Sprintf("USE memory; SET threads = %d", threads))
 		}
 		if err := duckdb.AppendTo(c, audit.Commit{Records: b.Records, Envelopes: b.Envelopes}); err != nil {
 			return err
