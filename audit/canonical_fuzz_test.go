@@ -5,8 +5,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/swarmkit/swarmkit/runtime/event"
 )
 
 func FuzzEnvelopeText(f *testing.F) {
@@ -17,7 +15,7 @@ func FuzzEnvelopeText(f *testing.F) {
 		if !utf8.ValidString(run) || !utf8.ValidString(agent) {
 			return
 		}
-		want := Envelope{Kind: KindEvent, Origin: OriginTelemetry, Envelope: event.Envelope{RunID: run, AgentID: agent}}
+		want := Envelope{Kind: KindEvent, Origin: OriginTelemetry, RunID: run, AgentID: agent}
 		copy(want.Span[:], span)
 		want.Text = string(want.canonicalText(nil))
 		got := Envelope{Text: want.Text}

@@ -8,14 +8,12 @@ import (
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
-
-	"github.com/swarmkit/swarmkit/runtime/event"
 )
 
 func TestAnEncoderCarriesNothingFromOneRecordToTheNext(t *testing.T) {
 	envelopes := []*Envelope{
-		{Envelope: event.Envelope{RunID: "a", AgentID: `"x"`}, Kind: KindEvent, Resource: `{"service.name":"shop"}`, Span: [8]byte{1}, ParentSpan: [8]byte{2}},
-		{Envelope: event.Envelope{RunID: "b"}, Kind: KindSpan},
+		{RunID: "a", AgentID: `"x"`, Kind: KindEvent, Resource: `{"service.name":"shop"}`, Span: [8]byte{1}, ParentSpan: [8]byte{2}},
+		{RunID: "b", Kind: KindSpan},
 	}
 	var encoder Encoder
 	for i, at := range []int64{0, 1, -1, 999_999_999, 1e9, 1_798_000_000_000_000_120, 1_798_000_000_100_000_000, math.MinInt64, math.MaxInt64} {

@@ -69,7 +69,7 @@ func TestBothLanesShareOneStoreAndStoreAnEventOnce(t *testing.T) {
 	require.NoError(t, tracesExporter.Start(t.Context(), componenttest.NewNopHost()))
 
 	logs, traces := plog.NewLogs(), ptrace.NewTraces()
-	both := event.Event{ID: uuid.New(), Name: semconv.SessionStart, Time: 1, Seq: 1, Envelope: event.Envelope{RunID: "run"}, Payload: "{}"}
+	both := event.Event{ID: uuid.New(), Name: semconv.SessionStart, Time: 1, Seq: 1, RunID: "run", Payload: "{}"}
 	wire.PutEvent(logs.ResourceLogs().AppendEmpty().ScopeLogs().AppendEmpty().LogRecords().AppendEmpty(), &both)
 	span := traces.ResourceSpans().AppendEmpty().ScopeSpans().AppendEmpty().Spans().AppendEmpty()
 	span.Attributes().PutStr(string(semconv.AttrRunID), "run")

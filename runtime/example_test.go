@@ -15,7 +15,7 @@ import (
 
 // exampleSDK keeps events in the process. A real program calls swarmkit.Open with no options.
 func exampleSDK(rules ...policy.Rule) *swarmkit.SDK {
-	w := &workspace.Workspace{Config: workspace.Config{Governance: policy.Config{Rules: rules}}}
+	w := &workspace.Workspace{Governance: policy.Config{Rules: rules}}
 	sdk, err := swarmkit.Open(swarmkit.WithWorkspace(w), swarmkit.WithoutDelivery())
 	if err != nil {
 		log.Fatal(err)

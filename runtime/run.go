@@ -119,7 +119,7 @@ func (spec *RunSpec) validate() error {
 func (sdk *SDK) newRun(ctx context.Context, spec RunSpec) *run {
 	r := &run{
 		sdk: sdk, bus: sdk.bus, turns: spec.TurnsDone, toolCalls: spec.ToolCallsDone,
-		RunInfo: RunInfo{ID: cmp.Or(spec.ID, newID().String()), TraceID: spec.TraceID, SessionID: spec.SessionID, Agent: spec.Agent},
+		ID: cmp.Or(spec.ID, newID().String()), TraceID: spec.TraceID, SessionID: spec.SessionID, Agent: spec.Agent,
 	}
 	role, kind, mode, phase := RoleRoot, semconv.RunKindLeader, semconv.ModeLeader, semconv.PhaseMainTurn
 	var parentAgent string

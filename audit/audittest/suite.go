@@ -80,7 +80,7 @@ func (s *store) all() (all []audit.Record) {
 
 // Events returns the events of a run with the sequence numbers from ≤ seq < to.
 func Events(run string, from, to int) []audit.Record {
-	envelope := &audit.Envelope{Kind: audit.KindEvent, Origin: audit.OriginTelemetry, Envelope: event.Envelope{RunID: run, AgentID: "agent"}}
+	envelope := &audit.Envelope{Kind: audit.KindEvent, Origin: audit.OriginTelemetry, RunID: run, AgentID: "agent"}
 	var records []audit.Record
 	for seq := from; seq < to; seq++ {
 		records = append(records, audit.Record{
@@ -94,10 +94,8 @@ func Events(run string, from, to int) []audit.Record {
 func roundTrip(t *testing.T, s *store) {
 	records := Events("run \x00 ü'\"", 0, 4)
 	*records[0].Envelope = audit.Envelope{
-		Envelope: event.Envelope{
-			RunID: records[0].RunID, AgentID: "агент", RequestID: "q", TraceID: "t", SessionID: "s", ParentAgentID: "p",
-			RunKind: "k", ExecutionMode: "m", Phase: "f", ScopeID: "tool:\x1b[2J", ParentRunID: "r",
-		},
+		RunID: records[0].RunID, AgentID: "агент", RequestID: "q", TraceID: "t", SessionID: "s", ParentAgentID: "p",
+		RunKind: "k", ExecutionMode: "m", Phase: "f", ScopeID: "tool:\x1b[2J", ParentRunID: "r",
 		Kind: audit.KindSpan, Origin: audit.OriginImport, Level: event.Detailed,
 		OTelTrace: [16]byte{0xff, 1}, Span: [8]byte{2}, ParentSpan: [8]byte{7: 3}, Resource: `{"service.name":"shop"}`,
 	}

@@ -56,7 +56,7 @@ func Read(input io.Reader, options Options) iter.Seq2[Batch, error] {
 			yield(Batch{}, err)
 			return
 		}
-		r := reader{source: source{input: text, live: options.Live}, options: options, yield: func(b Batch) bool { return yield(b, nil) }}
+		r := reader{input: text, live: options.Live, options: options, yield: func(b Batch) bool { return yield(b, nil) }}
 		if r.run(); r.err != nil && !r.stopped {
 			yield(Batch{}, r.err)
 		}
@@ -66,7 +66,7 @@ func Read(input io.Reader, options Options) iter.Seq2[Batch, error] {
 // Parse is [Read] for text that has been decoded and is all in memory.
 func Parse(text string, options Options) iter.Seq[Batch] {
 	return func(yield func(Batch) bool) {
-		r := reader{source: source{text: text, ended: true}, options: options, yield: yield}
+		r := reader{text: text, ended: true, options: options, yield: yield}
 		r.run()
 	}
 }

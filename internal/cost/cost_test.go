@@ -32,7 +32,7 @@ func store(t testing.TB, calls []index.Call) *duck.DB {
 // call takes zero for unknown tokens or an unknown cost.
 func call(root, run, model string, at, tokens int64, usd float64) index.Call {
 	return index.Call{
-		Part: index.Part{Key: audit.KeyOf(run), AgentID: "agent of " + run, StartedAt: at}, RootRunID: root,
+		Key: audit.KeyOf(run), AgentID: "agent of " + run, StartedAt: at, RootRunID: root,
 		Started: true, Model: model, WithoutUsage: tokens == 0,
 		TokensIn: sql.Null[int64]{V: tokens, Valid: tokens > 0}, Cost: sql.Null[float64]{V: usd, Valid: usd > 0},
 	}

@@ -40,7 +40,7 @@ func BenchmarkGate(b *testing.B) {
 	require.NoError(b, err)
 
 	asks := func(ctx context.Context, ready func(string)) {
-		_, _ = swarmkit.RequestReview(ctx, swarmkit.Review{Summary: "go on?", Asking: swarmkit.Asking{Waiting: ready}})
+		_, _ = swarmkit.RequestReview(ctx, swarmkit.Review{Summary: "go on?", Waiting: ready})
 	}
 	works := func(ctx context.Context, ready func(string)) {
 		run, _ := swarmkit.Current(ctx)
@@ -54,7 +54,7 @@ func BenchmarkGate(b *testing.B) {
 		act   func(id string) error
 	}{
 		{"approve/call", asks, func(id string) error {
-			_, err := control.Answer.Call(b.Context(), client, control.AnswerRequest{ReviewName: query.ReviewName{ID: id}, Decision: "approved"})
+			_, err := control.Answer.Call(b.Context(), client, control.AnswerRequest{ID: id, Decision: "approved"})
 			return err
 		}},
 		{"approve/command", asks, func(id string) error { return command("review", "approve", id).Run() }},

@@ -41,7 +41,7 @@ func otlpLogs(run string, size int) []byte {
 		record := records.AppendEmpty()
 		wire.PutEvent(record, &event.Event{
 			Name: "note", Time: 1_790_000_000_000_000_000 + seq, Seq: seq, Payload: `{"summary":"` + padding + `"}`,
-			Envelope: event.Envelope{RunID: fmt.Sprint(run, "-", seq/100), AgentID: "agent", ScopeID: fmt.Sprint("scope-", seq/8)},
+			RunID: fmt.Sprint(run, "-", seq/100), AgentID: "agent", ScopeID: fmt.Sprint("scope-", seq/8),
 		})
 		total += marshaler.LogRecordSize(record) + 3
 	}

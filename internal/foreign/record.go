@@ -160,8 +160,8 @@ func (s *Source) record(kind audit.Kind, name string, at pcommon.Timestamp, trac
 	r := audit.Record{
 		Name: w.redactor.Text(name), Time: signed(uint64(at)), Seq: event.NoSeq, Payload: payload,
 		Envelope: &audit.Envelope{
-			Envelope: event.Envelope{RunID: fmt.Sprintf("%x", trace[:])},
-			Kind:     kind, Origin: s.origin, Level: w.redactor.Level(),
+			RunID: fmt.Sprintf("%x", trace[:]),
+			Kind:  kind, Origin: s.origin, Level: w.redactor.Level(),
 			OTelTrace: trace, Span: span, Resource: s.resource,
 		},
 	}

@@ -50,9 +50,8 @@ func NewTarget(ctx context.Context, ws *workspace.Workspace, config workspace.Fo
 	}
 	t.open = func(ctx context.Context) (exporter.Traces, error) {
 		// Its log is off: the follower reports an outage once, not once an attempt.
-		e, err := factory.CreateTraces(ctx, exporter.Settings{ID: component.NewID(factory.Type()), TelemetrySettings: component.TelemetrySettings{
-			Logger: zap.NewNop(), TracerProvider: tracenoop.NewTracerProvider(), MeterProvider: metricnoop.NewMeterProvider(), Resource: pcommon.NewResource(),
-		}}, stock)
+		e, err := factory.CreateTraces(ctx, exporter.Settings{ID: component.NewID(factory.Type()),
+			Logger: zap.NewNop(), TracerProvider: tracenoop.NewTracerProvider(), MeterProvider: metricnoop.NewMeterProvider(), Resource: pcommon.NewResource()}, stock)
 		if err != nil {
 			return nil, err
 		}

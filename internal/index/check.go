@@ -129,7 +129,7 @@ func (c *Check) derive(ctx context.Context) error {
 			rows := RowsOf(r)
 			// These outlive the trace, and as parts of its envelopes' text would keep all of that.
 			rows.Run.ID, rows.Run.AgentID = strings.Clone(r.ID), strings.Clone(r.AgentID)
-			d := &derivedRun{Location: scope.Location{RunID: rows.Run.ID, First: r.FirstPosition, Last: r.LastPosition}, trace: rows.Run.TraceKey, reviews: rows.Reviews}
+			d := &derivedRun{RunID: rows.Run.ID, First: r.FirstPosition, Last: r.LastPosition, trace: rows.Run.TraceKey, reviews: rows.Reviews}
 			d.turn, d.sums[0] = c.split(rows.Run)
 			d.sums[1], d.sums[2], d.sums[4] = sum(c.seed, rows.Calls), sum(c.seed, rows.Tools), sum(c.seed, rows.Signals)
 			if before := c.derived[r.Key]; before == nil || before.trace != d.trace {

@@ -28,7 +28,7 @@ func newIntake(t testing.TB, level event.Level) *Intake {
 func sample(seq int64, payload string) event.Event {
 	return event.Event{
 		Name: semconv.ToolCallStart, Time: 1_800_000_000_000_000_001, Seq: seq, Payload: payload,
-		Envelope: event.Envelope{RunID: "run-1", AgentID: "ann@example.com", TraceID: "t", ScopeID: "tool:1"},
+		RunID: "run-1", AgentID: "ann@example.com", TraceID: "t", ScopeID: "tool:1",
 	}
 }
 
@@ -117,7 +117,7 @@ func TestABadEventCostsNoNeighbour(t *testing.T) {
 }
 
 func TestLooseSenders(t *testing.T) {
-	logs, records := logsOf(event.Event{Name: "a", Seq: 1, Envelope: event.Envelope{RunID: "r"}, Payload: `{"agent_id":"coder","n":1}`})
+	logs, records := logsOf(event.Event{Name: "a", Seq: 1, RunID: "r", Payload: `{"agent_id":"coder","n":1}`})
 	records.At(0).Attributes().PutStr(string(semconv.AttrEventID), "evt-1")
 	records.At(0).Attributes().PutInt("n", 2)
 	line := records.AppendEmpty()

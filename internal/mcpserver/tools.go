@@ -150,7 +150,7 @@ func events(ctx context.Context, client *api.Client, in eventsInput, out *result
 	if err != nil {
 		return err
 	}
-	req := query.EventsRequest{Run: in.Run, Filter: query.Filter{Names: in.Names, Agents: in.Agents, Skills: in.Skills, Fields: in.Fields}}
+	req := query.EventsRequest{Run: in.Run, Names: in.Names, Agents: in.Agents, Skills: in.Skills, Fields: in.Fields}
 	if req.Since, err = instant(in.Since); err != nil {
 		return err
 	}

@@ -20,7 +20,6 @@ import (
 	"github.com/swarmkit/swarmkit/internal/follow"
 	"github.com/swarmkit/swarmkit/internal/index"
 	"github.com/swarmkit/swarmkit/internal/query"
-	"github.com/swarmkit/swarmkit/runtime/event"
 	"github.com/swarmkit/swarmkit/runtime/price"
 	"github.com/swarmkit/swarmkit/runtime/workspace"
 )
@@ -84,7 +83,7 @@ func (n *node) add(runs, calls int) {
 	var records []audit.Record
 	for range runs {
 		n.runs++
-		envelope := &audit.Envelope{Kind: audit.KindEvent, Envelope: event.Envelope{RunID: fmt.Sprint("run-", n.runs), AgentID: fmt.Sprint("agent-", n.runs%20)}}
+		envelope := &audit.Envelope{Kind: audit.KindEvent, RunID: fmt.Sprint("run-", n.runs), AgentID: fmt.Sprint("agent-", n.runs%20)}
 		add := func(name, payload string) {
 			records = append(records, audit.Record{ID: uuid.New(), Name: name, Time: 1e18 + int64(len(records))*1e6, Payload: payload, Envelope: envelope})
 		}

@@ -45,7 +45,7 @@ func newExporter(ctx context.Context, ws *workspace.Workspace, target workspace.
 	}
 	var trust *tls.Config
 	if target.CAFile != "" {
-		if trust, err = (configtls.ClientConfig{Config: configtls.Config{CAFile: ws.Path(target.CAFile)}}).LoadTLSConfig(ctx); err != nil {
+		if trust, err = (configtls.ClientConfig{CAFile: ws.Path(target.CAFile)}).LoadTLSConfig(ctx); err != nil {
 			return nil, err
 		}
 	}

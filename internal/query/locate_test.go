@@ -152,7 +152,7 @@ func TestALargeRunIsReadWholeAndOnce(t *testing.T) {
 	l := newLagging(t)
 	l.add(event.Envelope{RunID: "before"}, semconv.SessionStart, "{}")
 	records := make([]audit.Record, events)
-	envelope := &audit.Envelope{Envelope: event.Envelope{RunID: "large"}, Kind: audit.KindEvent, Origin: audit.OriginTelemetry}
+	envelope := &audit.Envelope{RunID: "large", Kind: audit.KindEvent, Origin: audit.OriginTelemetry}
 	for i := range records {
 		records[i] = audit.Record{ID: uuid.New(), Name: "step", Time: int64(i + 1), Seq: int64(i), Payload: "{}", Envelope: envelope}
 	}

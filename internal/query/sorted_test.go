@@ -15,7 +15,6 @@ import (
 
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/scope"
-	"github.com/swarmkit/swarmkit/runtime/event"
 )
 
 // scattered returns more than a spool holds in memory, with many ties. Each record is up to
@@ -26,7 +25,7 @@ func scattered(runs, disorder int) (records []audit.Record) {
 		records = append(records, audit.Record{
 			Position: int64(i + 1), Name: "step", Time: int64(i+random.IntN(disorder)) / 5, Seq: random.Int64N(4),
 			Payload:  fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", random.IntN(heldBytes/1500))),
-			Envelope: &audit.Envelope{Kind: audit.KindEvent, Envelope: event.Envelope{RunID: fmt.Sprint("run-", random.IntN(runs))}},
+			Envelope: &audit.Envelope{Kind: audit.KindEvent, RunID: fmt.Sprint("run-", random.IntN(runs))},
 		})
 	}
 	return records

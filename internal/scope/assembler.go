@@ -96,7 +96,7 @@ func (a *Assembler[S]) member(runID string) *member[S] {
 		if a.runs == nil {
 			a.runs, a.traces = map[string]*member[S]{}, map[[16]byte]*Entry[S]{}
 		}
-		m = &member[S]{Run: Run{Summary: Summary{ID: runID}}}
+		m = &member[S]{ID: runID}
 		a.runs[runID] = m
 	}
 	return m
@@ -112,7 +112,7 @@ func (a *Assembler[S]) Assemble(ctx context.Context, also ...[16]byte) ([]*Entry
 			if a.traces == nil {
 				a.runs, a.traces = map[string]*member[S]{}, map[[16]byte]*Entry[S]{}
 			}
-			e = &Entry[S]{Trace: Trace{ID: id}}
+			e = &Entry[S]{ID: id}
 			a.traces[id] = e
 		}
 		if !e.changed {

@@ -85,8 +85,8 @@ func (s *Span) isForeign() bool { return s.Foreign != nil }
 
 func foreignSpan(n *foreign.Node, steps []*Step) Span {
 	span := Span{
-		Span: semconv.Span{Scope: semconv.ScopeOther, Subject: n.Name, Agent: n.Agent, Conversation: n.Conversation, Status: n.Status},
-		ID:   n.ID, WireParent: n.Parent, Start: n.Start, End: n.End, Steps: steps, Message: n.Error,
+		Scope: semconv.ScopeOther, Subject: n.Name, Agent: n.Agent, Conversation: n.Conversation, Status: n.Status,
+		ID: n.ID, WireParent: n.Parent, Start: n.Start, End: n.End, Steps: steps, Message: n.Error,
 		Closed: true, Settled: true, OnWire: true, Foreign: n,
 	}
 	if n.Status.IsError() {

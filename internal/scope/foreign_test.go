@@ -14,7 +14,6 @@ import (
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/foreign"
 	"github.com/swarmkit/swarmkit/internal/scope"
-	"github.com/swarmkit/swarmkit/runtime/event"
 	"github.com/swarmkit/swarmkit/runtime/price"
 	"github.com/swarmkit/swarmkit/runtime/redact"
 	"github.com/swarmkit/swarmkit/semconv"
@@ -28,7 +27,7 @@ type mixedTrace struct {
 
 func (m *mixedTrace) ours(name string, time int64, span, parent byte, payload string) {
 	m.records = append(m.records, audit.Record{Name: name, Time: time, Seq: time, Payload: payload, Envelope: &audit.Envelope{
-		Envelope: event.Envelope{RunID: "ours", AgentID: "lead"}, Kind: audit.KindEvent, Origin: audit.OriginTelemetry,
+		RunID: "ours", AgentID: "lead", Kind: audit.KindEvent, Origin: audit.OriginTelemetry,
 		OTelTrace: [16]byte{1}, Span: [8]byte{span}, ParentSpan: [8]byte{parent},
 	}})
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/swarmkit/swarmkit/internal/contract"
 	"github.com/swarmkit/swarmkit/internal/intake"
 	"github.com/swarmkit/swarmkit/internal/scope"
-	"github.com/swarmkit/swarmkit/runtime/event"
 	"github.com/swarmkit/swarmkit/runtime/price"
 	"github.com/swarmkit/swarmkit/runtime/redact"
 	"github.com/swarmkit/swarmkit/semconv"
@@ -35,7 +34,7 @@ func timeline(text string) (records []audit.Record) {
 		name, control := strings.CutPrefix(parts[1], "!")
 		envelope := &audit.Envelope{
 			Kind: audit.KindEvent, Origin: audit.OriginTelemetry, Key: audit.KeyOf(run),
-			Envelope: event.Envelope{RunID: run, AgentID: agent, ParentAgentID: parent, TraceID: "trace", ScopeID: parts[2]},
+			RunID: run, AgentID: agent, ParentAgentID: parent, TraceID: "trace", ScopeID: parts[2],
 		}
 		if control {
 			envelope.Origin = audit.OriginControl

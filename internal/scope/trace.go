@@ -33,7 +33,7 @@ func BuildSteps(steps []*Step, prices *price.Table) []*Trace {
 	for _, s := range steps {
 		r := byID[s.RunID]
 		if r == nil {
-			r = &Run{Summary: Summary{ID: s.RunID}}
+			r = &Run{ID: s.RunID}
 			byID[s.RunID], runs = r, append(runs, r)
 		}
 		r.Steps = append(r.Steps, s)

@@ -16,7 +16,6 @@ import (
 	"github.com/swarmkit/swarmkit/audit/duckdb"
 	"github.com/swarmkit/swarmkit/audit/memory"
 	"github.com/swarmkit/swarmkit/internal/duck"
-	"github.com/swarmkit/swarmkit/runtime/event"
 )
 
 func inMemory(t *testing.T, work func(*duck.Conn)) {
@@ -85,7 +84,7 @@ func TestAQueryIsFedEveryRecordOfAnotherProvider(t *testing.T) {
 	log, err := audit.Open(t.Context(), memory.New())
 	require.NoError(t, err)
 	defer log.Close()
-	records, envelope := make([]audit.Record, events), &audit.Envelope{Envelope: event.Envelope{RunID: "run"}}
+	records, envelope := make([]audit.Record, events), &audit.Envelope{RunID: "run"}
 	for i := range records {
 		records[i] = audit.Record{ID: uuid.New(), Name: "n", Payload: "{}", Envelope: envelope}
 	}

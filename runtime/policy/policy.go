@@ -111,8 +111,8 @@ func (r Rule) compile(id string) (rule, error) {
 	}
 	arguments, err := compileConditions(r.Arguments)
 	return rule{
-		Decision: Decision{Effect: r.Effect, Rule: id, Reason: cmp.Or(r.Reason, "rule "+id+" says "+r.Effect)},
-		actions:  globs(r.Actions), agents: globs(r.Agents), categories: r.Categories, arguments: arguments,
+		Effect: r.Effect, Rule: id, Reason: cmp.Or(r.Reason, "rule "+id+" says "+r.Effect),
+		actions: globs(r.Actions), agents: globs(r.Agents), categories: r.Categories, arguments: arguments,
 	}, err
 }
 

@@ -27,7 +27,7 @@ var builtin = sync.OnceValue(func() *book {
 			input: number(4, ""), output: number(5, ""), cacheRead: number(6, row[4]), cacheWrite: number(7, row[4]),
 		}
 		provider, sole := strings.CutSuffix(row[0], anyProvider)
-		for _, model := range strings.Fields(row[1]) {
+		for model := range strings.FieldsSeq(row[1]) {
 			b.add(key{provider, modelID(model)}, r)
 			if sole {
 				b.add(key{anyProvider, modelID(model)}, r)

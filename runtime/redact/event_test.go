@@ -199,7 +199,7 @@ func TestConcurrentStreamsStayBounded(t *testing.T) {
 	for g := range 4 {
 		wg.Go(func() {
 			for i := range generationSteps {
-				e := event.Event{Name: semconv.LLMStreamDelta, Envelope: event.Envelope{RunID: fmt.Sprint(g, i/3)}, Seq: int64(i), Payload: `{"text":"a"}`}
+				e := event.Event{Name: semconv.LLMStreamDelta, RunID: fmt.Sprint(g, i/3), Seq: int64(i), Payload: `{"text":"a"}`}
 				if err := r.Event(&e, nil); err != nil {
 					t.Error(err)
 				}

@@ -99,7 +99,7 @@ func (e exitError) Unwrap() error { return e.error }
 // state returns the keeper's process id if it was started, and its last word if it had one.
 func (c *command) state() (pid int, status string) {
 	text, _ := os.ReadFile(c.base + ".state") // no file means no start
-	for _, word := range strings.Fields(string(text)) {
+	for word := range strings.FieldsSeq(string(text)) {
 		if number, ok := strings.CutPrefix(word, "pid="); ok {
 			pid, _ = strconv.Atoi(number)
 		} else {

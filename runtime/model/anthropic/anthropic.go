@@ -45,7 +45,7 @@ func (p *provider) Generate(ctx context.Context, request model.Request, onDelta 
 	stream := service.NewStreaming(ctx, p.params(request))
 	defer func() { _ = stream.Close() }()
 
-	turn := reader{Answer: wire.Answer{OnDelta: onDelta, Model: p.Model()}}
+	turn := reader{OnDelta: onDelta, Model: p.Model()}
 	for stream.Next() {
 		turn.read(stream.Current())
 	}

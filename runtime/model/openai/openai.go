@@ -69,7 +69,7 @@ func (p *provider) Generate(ctx context.Context, request model.Request, onDelta 
 	stream := service.NewStreaming(ctx, p.params(request))
 	defer func() { _ = stream.Close() }()
 
-	turn := reader{Answer: wire.Answer{OnDelta: onDelta, Model: p.Model()}, open: map[int64]*wire.ToolCall{}}
+	turn := reader{OnDelta: onDelta, Model: p.Model(), open: map[int64]*wire.ToolCall{}}
 	for stream.Next() {
 		turn.read(stream.Current())
 	}
