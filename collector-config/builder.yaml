@@ -14,7 +14,7 @@ receivers:
     name: swarmkitreceiver
 
 processors:
-  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/processor/probabilisticsamplerprocessor v0.167.0
+  - gomod: github.com/open-telemetry/opentelemetry-collector-contrib/processor/probabilisticsamplerprocessor v0.166.0
 
 exporters:
   - gomod: go.opentelemetry.io/collector/exporter/otlpexporter v0.167.0
