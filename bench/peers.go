@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -122,7 +123,9 @@ func victoria(name, binary string, form workload.Form) contender {
 			if err != nil {
 				return err
 			}
-			return expect("rows", int(gjson.GetBytes(answer, "n").Int()), rows(load))
+			// VictoriaTraces counts a trace's spans half a minute before it can find the trace.
+			_, err = s.lookUp(load.Traces[len(load.Traces)-1])
+			return errors.Join(err, expect("rows", int(gjson.GetBytes(answer, "n").Int()), rows(load)))
 		}
 		await(name, reachable(base+"/health"))
 		return s
