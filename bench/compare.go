@@ -14,10 +14,13 @@ import (
 )
 
 // figures is what one pass measured.
-type figures struct{ rate, cpuMicros, diskBytes, peakMB, lookUpMillis float64 }
+type figures struct{ rate, cpuMicros, diskBytes, peakMB, lookUpMillis, verifyRate float64 }
 
 // measure sends a load to a fresh store, and checks that it has it all.
 func (b *bench) measure(c contender, load *workload.Load) (f figures) {
+	if c.start == nil {
+		return b.measureFloor(load)
+	}
 	defer b.cleanUp()
 	s := c.start(b.newDir())
 	events, idle := float64(load.Events), s.cpu()
@@ -26,7 +29,9 @@ func (b *bench) measure(c contender, load *workload.Load) (f figures) {
 	await(c.name+" to hold every event", func() error { return s.holds(load) })
 	f.lookUpMillis = lookUpMillis(s, load)
 	s.end(os.Interrupt)
-	f.diskBytes = float64(s.diskBytes()) / events
+	if f.diskBytes = float64(diskBytes(s.dir)) / events; s.verifyRate != nil {
+		f.verifyRate = s.verifyRate()
+	}
 	return f
 }
 
@@ -51,6 +56,8 @@ func (b *bench) contenders() []contender {
 		all = append(all, victoria("VictoriaTraces", b.victoriaTraces, workload.SpanEvents))
 	}
 	all = append(all,
+		contender{name: floorName, form: workload.SpanEvents},
+		contender{name: floorName, form: workload.Logs},
 		ours("swarmkit, default level", b.swarmkit, workload.SpanEvents, ""),
 		ours("swarmkit, default level", b.swarmkit, workload.Logs, ""),
 		oursForwarding(b.swarmkit, b.jaeger, workload.SpanEvents),
@@ -75,7 +82,7 @@ func (b *bench) compare() {
 		}
 	}
 	medians := make([]figures, len(contenders))
-	fmt.Printf("\n| Store | Form | Events/s | Range | CPU µs/event | Disk B/event | Peak MB | One trace, ms |\n|---|---|%s\n", strings.Repeat("--:|", 6))
+	fmt.Printf("\n| Store | Form | Events/s | Range | CPU µs/event | Disk B/event | Peak MB | One trace, ms | Verified/s |\n|---|---|%s\n", strings.Repeat("--:|", 7))
 	for i, c := range contenders {
 		of := func(q float64, field func(figures) float64) float64 {
 			var values []float64
@@ -88,16 +95,24 @@ func (b *bench) compare() {
 		m := figures{
 			of(0.5, rate), of(0.5, func(f figures) float64 { return f.cpuMicros }), of(0.5, func(f figures) float64 { return f.diskBytes }),
 			of(0.5, func(f figures) float64 { return f.peakMB }), of(0.5, func(f figures) float64 { return f.lookUpMillis }),
+			of(0.5, func(f figures) float64 { return f.verifyRate }),
 		}
 		medians[i] = m
-		fmt.Printf("| %s | %s | %.0fk | %.0f–%.0fk | %.1f | %.1f | %.0f | %.2f |\n",
-			c.name, c.form, m.rate/1e3, of(0, rate)/1e3, of(1, rate)/1e3, m.cpuMicros, m.diskBytes, m.peakMB, m.lookUpMillis)
+		fmt.Printf("| %s | %s | %.0fk | %.0f–%.0fk | %s | %.1f | %s | %.2f | %s |\n", c.name, c.form, m.rate/1e3, of(0, rate)/1e3, of(1, rate)/1e3,
+			ifMeasured("%.1f", m.cpuMicros), m.diskBytes, ifMeasured("%.0f", m.peakMB), m.lookUpMillis, ifMeasured("%.0fk", m.verifyRate/1e3))
 	}
 	printRatios(contenders, medians)
 }
 
+func ifMeasured(format string, value float64) string {
+	if value == 0 {
+		return ""
+	}
+	return fmt.Sprintf(format, value)
+}
+
 func printRatios(contenders []contender, medians []figures) {
-	fmt.Print("\n| swarmkit against the best peer of that form | Events/s | Disk | One trace |\n|---|--:|--:|--:|\n")
+	fmt.Print("\n| Against the best peer | Form | Events/s | Disk | One trace |\n|---|---|--:|--:|--:|\n")
 	for i, c := range contenders {
 		var best figures
 		for j, peer := range contenders {
@@ -108,8 +123,8 @@ func printRatios(contenders []contender, medians []figures) {
 				}
 			}
 		}
-		if m := medians[i]; c.name == "swarmkit" && best.rate > 0 {
-			fmt.Printf("| %s | %.2f× | %.2f× | %.2f× |\n", c.form, m.rate/best.rate, m.diskBytes/best.diskBytes, m.lookUpMillis/best.lookUpMillis)
+		if m := medians[i]; (c.name == "swarmkit" || c.name == floorName) && best.rate > 0 {
+			fmt.Printf("| %s | %s | %.2f× | %.2f× | %.2f× |\n", c.name, c.form, m.rate/best.rate, m.diskBytes/best.diskBytes, m.lookUpMillis/best.lookUpMillis)
 		}
 	}
 }

@@ -23,13 +23,16 @@ type server struct {
 	holds func(*workload.Load) error
 	// lookUp reads one trace through the store's API.
 	lookUp func(workload.Trace) ([]byte, error)
+	// verifyRate, if the store has one, times a check of its files once it has stopped.
+	verifyRate func() float64
 }
 
 // contender is a store to measure.
 type contender struct {
-	name  string
-	form  workload.Form
-	peer  bool
+	name string
+	form workload.Form
+	peer bool
+	// start is nil for the floor, which is no process.
 	start func(dir string) *server
 }
 

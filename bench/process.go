@@ -81,9 +81,9 @@ func (p *process) end(signal os.Signal) {
 	}
 }
 
-// diskBytes returns the space that the process's files take.
-func (p *process) diskBytes() (bytes int64) {
-	check(filepath.WalkDir(p.dir, func(_ string, entry fs.DirEntry, err error) error {
+// diskBytes returns the space that a folder's files take.
+func diskBytes(dir string) (bytes int64) {
+	check(filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}

@@ -16,10 +16,11 @@ func row(what, format string, args ...any) {
 	fmt.Printf("| %s | %s |\n", what, fmt.Sprintf(format, args...))
 }
 
-// runCommands are those that name a run, and logCommands those that do not.
+// runCommands are those that name a run, and logCommands those that do not. `version` is only
+// the start of the process.
 var (
 	runCommands = []string{"logs", "why", "trace"}
-	logCommands = []string{"status", "cost"}
+	logCommands = []string{"version", "status", "cost"}
 )
 
 // timeCommands returns each command's median time, as a whole process, on runs chosen at random.
@@ -114,7 +115,5 @@ func (b *bench) scale() {
 	row("Ready again after kill -9", "%.2f s", timed(func() { s.serve() }).Seconds())
 	s.end(os.Interrupt)
 	row("Commands, no server", "%s", timeCommands(s, all, 11))
-	var report strings.Builder
-	took := timed(func() { check(s.command(&report, "verify")) })
-	row("`verify`", "%.0fk events/s", float64(verified(report.String()))/took.Seconds()/1e3)
+	row("`verify`", "%.0fk events/s", s.verifyRate()/1e3)
 }

@@ -37,6 +37,11 @@ func newSwarmkit(binary, dir, config string) *swarmkit {
 	s.lookUp = func(t workload.Trace) ([]byte, error) {
 		return fetch(owner, http.MethodPost, "http://owner/v1/records", "application/json", fmt.Appendf(nil, `{"run":%q}`, t.RootRunID))
 	}
+	s.verifyRate = func() float64 {
+		var report strings.Builder
+		took := timed(func() { check(s.command(&report, "verify")) })
+		return float64(verified(report.String())) / took.Seconds()
+	}
 	s.holds = func(load *workload.Load) error {
 		var runs bytes.Buffer
 		if err := s.command(&runs, "status", "--all", "--limit", "0"); err != nil {
