@@ -3,9 +3,10 @@ package main
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -42,7 +43,7 @@ func (b *bench) measureFloor(load *workload.Load) (f figures) {
 	fl := floor{must(duckdb.Open(context.Background(), config, false)), commits}
 	f.rate = events / timed(func() { fl.ingest(load) }).Seconds()
 	check(expect("events", int(must(fl.store.Bounds(context.Background())).Head), load.Events))
-	f.lookUpMillis = fl.lookUpMillis()
+	f.lookUpMillis = fl.lookUpMillis(load)
 	check(fl.store.Close())
 	f.diskBytes = float64(diskBytes(dir)) / events
 	f.verifyRate = events / timed(func() {
@@ -120,20 +121,41 @@ func (fl floor) commitInGroups(waiting chan chan error) {
 	}
 }
 
-// lookUpMillis times reading a trace whose positions are known already, with no API and no JSON.
-func (fl floor) lookUpMillis() float64 {
-	var places []audit.Range
-	var latest [16]byte
+// place is where a trace lies in the log.
+type place struct {
+	Trace   string `db:"trace"`
+	After   int64  `db:"after"`
+	Through int64  `db:"through"`
+}
+
+// lookUpMillis times a server that finds a trace in a table in memory, and sends its payloads.
+func (fl floor) lookUpMillis(load *workload.Load) float64 {
+	var places []place
 	for _, c := range fl.commits {
-		for _, r := range c.Records {
-			if r.OTelTrace != latest {
-				latest, places = r.OTelTrace, append(places, audit.Range{After: r.Position - 1})
+		for _, e := range c.Envelopes {
+			if trace := hex.EncodeToString(e.OTelTrace[:]); len(places) == 0 || places[len(places)-1].Trace != trace {
+				places = append(places, place{Trace: trace, After: e.First - 1})
 			}
-			places[len(places)-1].Through = r.Position
+			places[len(places)-1].Through = max(places[len(places)-1].Through, e.Last)
 		}
 	}
-	random := rand.New(rand.NewPCG(1, 1))
-	return quantile(0.5, sample(101, func() { must(fl.store.Read(context.Background(), places[random.IntN(len(places))])) }))
+	table, index := duck.NewTable[place]("places"), must(duck.Open("", duck.Options{Settings: map[string]string{"threads": "1"}}))
+	defer index.Close()
+	check(index.Transaction(context.Background(), func(c *duck.Conn) error { return errors.Join(c.Exec(table.Definition()), table.Append(c, places)) }))
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The caller counts the events, and so sees any error.
+		found, _ := table.Select(r.Context(), index, "WHERE trace = "+duck.Quote(r.URL.RawQuery))
+		var payloads []byte
+		for _, at := range found {
+			records, _ := fl.store.Read(r.Context(), audit.Range{After: at.After, Through: at.Through})
+			for i := range records {
+				payloads = append(payloads, records[i].Payload...)
+			}
+		}
+		_, _ = w.Write(payloads)
+	}))
+	defer api.Close()
+	return lookUpMillis(&server{lookUp: func(t workload.Trace) ([]byte, error) { return get(api.URL + "?" + t.ID) }}, load)
 }
 
 // readAndHash computes as many hashes as `verify` must, on every core, straight from DuckDB's memory.
