@@ -38,11 +38,18 @@ func (b *bench) measure(c contender, load *workload.Load) (f figures) {
 // lookUpMillis returns the median time to read a trace that is chosen at random.
 func lookUpMillis(s *server, load *workload.Load) float64 {
 	random := rand.New(rand.NewPCG(1, 1))
-	return quantile(0.5, sample(101, func() {
+	millis := make([]float64, 101)
+	for i := range millis {
 		trace := load.Traces[random.IntN(len(load.Traces))]
-		answer := must(s.lookUp(trace))
+		var answer []byte
+		// VictoriaTraces counts a trace's spans half a minute before it can find the trace.
+		await("a trace", func() (err error) {
+			millis[i] = timed(func() { answer, err = s.lookUp(trace) }).Seconds() * 1e3
+			return err
+		})
 		check(expect("events of a trace", bytes.Count(answer, []byte("source_component")), trace.Events))
-	}))
+	}
+	return quantile(0.5, millis)
 }
 
 func (b *bench) contenders() []contender {

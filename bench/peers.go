@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -126,9 +125,7 @@ func victoria(name, binary string, form workload.Form) contender {
 			if err != nil {
 				return err
 			}
-			// VictoriaTraces counts a trace's spans half a minute before it can find the trace.
-			_, err = s.lookUp(load.Traces[len(load.Traces)-1])
-			return errors.Join(err, expect("rows", int(gjson.GetBytes(answer, "n").Int()), rows(load)))
+			return expect("rows", int(gjson.GetBytes(answer, "n").Int()), rows(load))
 		}
 		await(name, reachable(base+"/health"))
 		return s
