@@ -117,7 +117,7 @@ func (l *Local) serve(ctx context.Context, need Need) (_ net.Conn, err error) {
 		case errors.Is(err, audit.ErrBusy) && node.HasOwner(l.ws):
 			return nil, node.ErrOwned
 		case errors.Is(err, audit.ErrNoStore):
-			return nil, fmt.Errorf("%w; `swarmkit serve` or `swarmkit ingest` makes one, and --workspace chooses another place", err)
+			return nil, node.Advise(l.ws, err)
 		case err != nil && !errors.Is(err, index.ErrBehind):
 			return nil, err
 		case err == nil && need == Reading:

@@ -98,6 +98,7 @@ func TestACommandStartsNoSecondLogBesideOneThatAConfigurationChose(t *testing.T)
 	s.post(newScript("first").begin())
 	s.stop()
 	require.Contains(t, w.fails("token", "create", "agents", "--may", "write"), "name the store in workspace.yaml too")
+	require.Contains(t, w.fails("status"), "name the store in workspace.yaml too")
 	_, err := os.Stat(w.statePath("audit.duckdb"))
 	require.ErrorIs(t, err, os.ErrNotExist)
 

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/swarmkit/swarmkit/audit"
+	"github.com/swarmkit/swarmkit/runtime/workspace"
 )
 
 // elsewhereFile holds the id of a log that a collector's configuration chose, and that commands,
@@ -43,6 +44,19 @@ func (n *Node) refuseSecondLog(ctx context.Context) error {
 	if err != nil && !errors.Is(err, audit.ErrNoStore) || string(id) == string(served) {
 		return err
 	}
+	return errElsewhere(path)
+}
+
+func errElsewhere(path string) error {
 	return fmt.Errorf("this workspace's log is in a store that only a collector's configuration names: start that server, "+
 		"or name the store in workspace.yaml too. To start another log here, remove %s", path)
+}
+
+// Advise adds to [audit.ErrNoStore] what a person can do about it.
+func Advise(ws *workspace.Workspace, noStore error) error {
+	path := ws.State(elsewhereFile)
+	if _, err := os.Stat(path); err == nil {
+		return fmt.Errorf("%w; %w", noStore, errElsewhere(path))
+	}
+	return fmt.Errorf("%w; `swarmkit serve` or `swarmkit ingest` makes one, and --workspace chooses another place", noStore)
 }
