@@ -42,9 +42,11 @@ func lookUpMillis(s *server, load *workload.Load) float64 {
 	for i := range millis {
 		trace := load.Traces[random.IntN(len(load.Traces))]
 		var answer []byte
-		// VictoriaTraces counts a trace's spans half a minute before it can find the trace.
 		await("a trace", func() (err error) {
 			millis[i] = timed(func() { answer, err = s.lookUp(trace) }).Seconds() * 1e3
+			if !s.findsLate {
+				check(err)
+			}
 			return err
 		})
 		check(expect("events of a trace", bytes.Count(answer, []byte("source_component")), trace.Events))

@@ -22,6 +22,8 @@ type server struct {
 	holds func(*workload.Load) error
 	// lookUp reads one trace through the store's API.
 	lookUp func(workload.Trace) ([]byte, error)
+	// findsLate is set for a store that counts a trace's spans well before it can find the trace.
+	findsLate bool
 	// verifyRate, if the store has one, times a check of its files once it has stopped.
 	verifyRate func() float64
 }
@@ -113,7 +115,7 @@ func victoria(name, binary string, form workload.Form) contender {
 		}
 		rows, query := func(load *workload.Load) int { return load.Events }, "* | count() n"
 		if form == workload.SpanEvents {
-			s.door = httpDoor(base+"/insert/opentelemetry/v1/traces", form)
+			s.door, s.findsLate = httpDoor(base+"/insert/opentelemetry/v1/traces", form), true
 			s.lookUp = func(t workload.Trace) ([]byte, error) { return get(base + "/select/jaeger/api/traces/" + t.ID) }
 			rows, query = func(load *workload.Load) int { return load.Spans }, "span_id:* | count() n"
 		}
