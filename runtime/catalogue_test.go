@@ -3,11 +3,11 @@ package swarmkit_test
 import (
 	"context"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"slices"
 	"strings"
 	"testing"
 
-	"encoding/json/jsontext"
 	"github.com/stretchr/testify/require"
 
 	"github.com/swarmkit/swarmkit/internal/sample"

@@ -3,15 +3,15 @@ package swarmkit
 import (
 	"bytes"
 	"cmp"
+	jsonv1 "encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
-	jsonv1 "encoding/json"
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 	"github.com/tidwall/gjson"
 
 	"github.com/swarmkit/swarmkit/runtime/event"

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"encoding/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/swarmkit/swarmkit/runtime/event"

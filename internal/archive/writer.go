@@ -3,11 +3,10 @@ package archive
 import (
 	"bufio"
 	"context"
-	"fmt"
-	"io"
-
 	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"fmt"
+	"io"
 
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/checkpoint"

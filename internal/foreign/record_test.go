@@ -1,13 +1,13 @@
 package foreign
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"math"
 	"reflect"
 	"strings"
 	"testing"
 
-	"encoding/json/jsontext"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 	"go.opentelemetry.io/collector/pdata/pcommon"

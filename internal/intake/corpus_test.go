@@ -2,12 +2,12 @@ package intake
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"encoding/json/jsontext"
 	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"

@@ -2,9 +2,8 @@ package event
 
 import (
 	"encoding/hex"
-	"strconv"
-
 	"encoding/json/jsontext"
+	"strconv"
 )
 
 // AppendQuoted appends s as a JSON string. Bytes that are not UTF-8 become U+FFFD.

@@ -3,13 +3,12 @@ package policy
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"encoding/json/jsontext"
 )
 
 // condition is one entry of a rule's arguments.

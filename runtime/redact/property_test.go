@@ -2,11 +2,11 @@ package redact
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
 	"math/rand/v2"
 	"strings"
 	"testing"
 
-	"encoding/json/jsontext"
 	"github.com/stretchr/testify/require"
 
 	"github.com/swarmkit/swarmkit/runtime/event"
