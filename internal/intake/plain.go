@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"strings"
@@ -51,6 +52,16 @@ type plainReader struct {
 	// sentResource is the latest resource as it came.
 	sentResource []byte
 	spanEvents   [][]byte
+	lead         lead
+}
+
+// lead is the attributes that a log record begins with, as far as they are those of its scope. The
+// next record mostly begins with the same bytes.
+type lead struct {
+	sent     []byte
+	envelope event.Envelope
+	level    event.Level
+	parent   [8]byte
 }
 
 // resourceBlock reads a ResourceLogs or a ResourceSpans, whose fields may come in any order.
@@ -112,8 +123,14 @@ func (p *plainReader) logRecord(message []byte) bool {
 	d.Seq = event.NoSeq
 	var time, observed uint64
 	var body []byte
-	plain := true
-	for f := (fields{rest: message}); plain && f.next(); {
+	plain, led := true, false
+	for f, rest := (fields{rest: message}), message; plain && f.next(); rest = f.rest {
+		if f.tag == logAttribute && !led {
+			if f.rest, led = p.readLead(d, rest), true; len(f.rest) < len(rest) {
+				continue
+			}
+			f.next()
+		}
 		switch f.tag {
 		case 1<<3 | fixed64:
 			time = f.number
@@ -121,7 +138,7 @@ func (p *plainReader) logRecord(message []byte) bool {
 			observed = f.number
 		case 5<<3 | sized:
 			body, plain = f.bytes, body == nil
-		case 6<<3 | sized:
+		case logAttribute:
 			plain = d.readAttribute(f.bytes)
 		case 9<<3 | sized:
 			plain = f.id(d.trace[:])
@@ -148,6 +165,25 @@ func (p *plainReader) logRecord(message []byte) bool {
 	}
 	p.add(d)
 	return true
+}
+
+const logAttribute = 6<<3 | sized
+
+// readLead reads the lead of the fields that start with a record's first attribute, and returns the rest.
+func (p *plainReader) readLead(d *draft, message []byte) (rest []byte) {
+	if l := &p.lead; len(l.sent) > 0 && bytes.HasPrefix(message, l.sent) {
+		d.Envelope, d.Level, d.parent = l.envelope, l.level, l.parent
+		return message[len(l.sent):]
+	}
+	rest = message
+	for f := (fields{rest: message}); f.next() && f.tag == logAttribute; rest = f.rest {
+		var value fields
+		if key, plain := value.keyValue(f.bytes); !plain || value.tag != stringValue || !d.readShared(key, value.text()) {
+			break
+		}
+	}
+	p.lead = lead{message[:len(message)-len(rest)], d.Envelope, d.Level, d.parent}
+	return rest
 }
 
 func (p *plainReader) span(message []byte) bool {

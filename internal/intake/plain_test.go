@@ -130,3 +130,30 @@ func BenchmarkPlain(b *testing.B) {
 		})
 	}
 }
+
+func TestRecordsThatBeginAlikeKeepTheirOwnAttributes(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	keys := []string{
+		string(semconv.AttrRunID), string(semconv.AttrAgentID), string(semconv.AttrScopeID), string(semconv.AttrAuditLevel),
+		string(semconv.AttrParentSpanID), string(semconv.AttrEventPayload), "other",
+	}
+	values := []string{"", "minimal", "0300000000000000", `{"agent_id":"a"}`}
+	logs := plog.NewLogs()
+	records := logs.ResourceLogs().AppendEmpty().ScopeLogs().AppendEmpty().LogRecords()
+	var attributes [][2]string
+	for range 2000 {
+		// Each record has the start of the one before, and goes on in its own way.
+		attributes = attributes[:random.IntN(len(attributes)+1)]
+		for range random.IntN(4) {
+			attributes = append(attributes, [2]string{keys[random.IntN(len(keys))], values[random.IntN(len(values))]})
+		}
+		into := records.AppendEmpty().Attributes()
+		for _, attribute := range attributes {
+			into.PutStr(attribute[0], attribute[1])
+		}
+		into.PutStr(keys[0], "run")
+	}
+	request, err := new(plog.ProtoMarshaler).MarshalLogs(logs)
+	require.NoError(t, err)
+	require.True(t, readBothWays(t, LogsSignal, request))
+}
