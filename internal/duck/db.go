@@ -171,7 +171,8 @@ func (db *DB) release(conn *Conn, err error) {
 
 // trimCache lowers the memory limit for an instant, in which no other call may run.
 func (db *DB) trimCache(conn *Conn) {
-	const every = 500 * time.Millisecond
+	// It also makes DuckDB give its free pages to the system, and each is then a page fault to get back.
+	const every = 3 * time.Second
 	if db.options.Cache == "" || db.options.ReadOnly || db.path == "" || db.inUse > 1 || time.Since(db.trimmed) < every {
 		return
 	}
@@ -180,7 +181,6 @@ func (db *DB) trimCache(conn *Conn) {
 	if err := conn.Exec("SET GLOBAL memory_limit = '" + strings.ReplaceAll(db.options.Settings["memory_limit"], "'", "''") + "'"); err != nil {
 		db.fatal = err // opening it again restores the limit
 	}
-	go releaseFreed()
 }
 
 func isFatal(err error) bool {
