@@ -45,7 +45,8 @@ func (n *Node) ConsumeTraces(ctx context.Context, traces ptrace.Traces) error {
 // ConsumePlain stores an OTLP protobuf request that holds nothing but events, as [intake.Plain] has
 // it. It reports false, having stored nothing, for any other.
 func (n *Node) ConsumePlain(ctx context.Context, signal intake.Signal, request []byte) (plain bool, err error) {
-	records, plain := n.intake.Plain(signal, request, audit.OriginTelemetry)
+	var records []audit.Record
+	n.decoding.Take(func() { records, plain = n.intake.Plain(signal, request, audit.OriginTelemetry) })
 	if plain {
 		_, err = n.store(ctx, records)
 	}

@@ -64,6 +64,7 @@ type Node struct {
 	API *http.ServeMux
 
 	intake   *intake.Intake
+	decoding *admit.Turns
 	triggers *trigger.Set
 	signer   *checkpoint.Signer
 	// life ends when the node starts to close, and with it background work and open streams.
@@ -76,7 +77,7 @@ type Node struct {
 
 // Open takes over a workspace. It returns [ErrOwned] if another process has it.
 func Open(ctx context.Context, ws *workspace.Workspace, options Options) (*Node, error) {
-	n := &Node{Options: options, Workspace: ws, API: http.NewServeMux(), Gate: admit.NewGate()}
+	n := &Node{Options: options, Workspace: ws, API: http.NewServeMux(), Gate: admit.NewGate(), decoding: newDecodingTurns()}
 	if n.Logger == nil {
 		n.Logger = zap.NewNop()
 	}
