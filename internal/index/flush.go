@@ -150,6 +150,9 @@ func (w *Writer) write(ctx context.Context, at progress, traces ...[16]byte) err
 	if err != nil {
 		return err
 	}
+	for _, entry := range entries {
+		w.remember(entry.State)
+	}
 	w.stored = at
 	w.flushed.Store(w.added)
 	w.pruned.Store(at.Pruned)

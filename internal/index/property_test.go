@@ -83,6 +83,7 @@ func derive(t *testing.T, events []event.Event, random *rand.Rand) (rows []strin
 		require.NoError(t, err)
 		if random != nil && random.IntN(4) > 0 {
 			require.NoError(t, w.Sync(ctx, log.Head()))
+			requirePlacesAsStored(t, w, records[len(records)-1])
 			if random.IntN(3) == 0 {
 				w.reset() // as after a restart, when all is read again
 			}
@@ -103,6 +104,17 @@ func derive(t *testing.T, events []event.Event, random *rand.Rand) (rows []strin
 	}
 	slices.SortFunc(rows, cmp.Compare)
 	return rows
+}
+
+// requirePlacesAsStored compares the places in memory, which include those of the latest record's run.
+func requirePlacesAsStored(t *testing.T, w *Writer, latest audit.Record) {
+	stored, err := Places.Select(t.Context(), w.DB, "ORDER BY first_position")
+	require.NoError(t, err)
+	for _, run := range stored {
+		if got := w.PlacesAround(run.ID); got != nil || run.LastPosition == latest.Position {
+			require.Equal(t, slices.DeleteFunc(slices.Clone(stored), func(r Run) bool { return r.TraceKey != run.TraceKey }), got)
+		}
+	}
 }
 
 func TestAnyOrderOfArrivalAndAnySplitGiveTheSameRows(t *testing.T) {

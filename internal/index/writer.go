@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/swarmkit/swarmkit/audit"
 	"github.com/swarmkit/swarmkit/internal/bloom"
 	"github.com/swarmkit/swarmkit/internal/duck"
@@ -32,6 +34,8 @@ type Writer struct {
 	log    *audit.Log
 	prices *price.Table
 	path   string
+	// placed has, by run id, the places of each run's trace as they are in the tables.
+	placed *lru.Cache[string, []place]
 
 	// turn is held, as a lock that can be given up on, while the fields below are used.
 	turn      chan struct{}
@@ -57,6 +61,7 @@ type Writer struct {
 // to the log are discarded.
 func Open(ctx context.Context, path string, log *audit.Log, prices *price.Table) (*Writer, error) {
 	w := &Writer{log: log, prices: prices, path: path, turn: make(chan struct{}, 1)}
+	w.placed, _ = lru.New[string, []place](placedRuns) // it fails only for a size below one
 	db, err := openFile(path, false)
 	if errors.Is(err, audit.ErrBusy) {
 		return nil, err
@@ -116,6 +121,7 @@ func (w *Writer) loadKeys(ctx context.Context) error {
 
 // reset drops what is in memory, to go on from the last flush.
 func (w *Writer) reset() {
+	w.placed.Purge()
 	w.assembler = &scope.Assembler[map[string]*Rows]{Log: w.log, Directory: filtered{w}, Prices: w.prices}
 	w.added, w.mark = max(w.stored.Through, w.stored.Pruned), w.stored.Mark
 	w.assembler.StartAfter(w.added)

@@ -15,11 +15,8 @@ import (
 	"github.com/swarmkit/swarmkit/runtime/event"
 )
 
-// places reads only as much of a run's row as finding its records and relatives takes.
-var places = index.Runs.Only("run_id", "run_key", "parent_run_id", "root", "listed", "alone", "trace_key", "first_position", "last_position", "events")
-
 // turns adds the columns that mapping the run's own trace does not give.
-var turns = index.Runs.Only(append(strings.Split(places.Columns, ", "), "waiting_on", "paused_on", "resumes", "resumed_by", "session_id")...)
+var turns = index.Runs.Only(append(strings.Split(index.Places.Columns, ", "), "waiting_on", "paused_on", "resumes", "resumed_by", "session_id")...)
 
 // FindRun returns the run that an id, a unique prefix of one, or a trace id names.
 func (s *Store) FindRun(ctx context.Context, name string) (index.Run, error) {
@@ -30,7 +27,7 @@ func errLeft(runID string) error {
 	return api.Errorf(http.StatusNotFound, "the records of run %s have left the log", runID)
 }
 
-// find is FindRun for some of the columns, which include those of [places].
+// find is FindRun for some of the columns, which include those of [index.Places].
 func (s *Store) find(ctx context.Context, columns *duck.Table[index.Run], name string) (index.Run, error) {
 	if name == "" {
 		return index.Run{}, api.Invalid("no run is named")
@@ -55,11 +52,11 @@ func (s *Store) find(ctx context.Context, columns *duck.Table[index.Run], name s
 		if strings.Contains(search, "$1") {
 			args = append(args, name)
 		}
-		rows, err := places.Select(ctx, s.Index.DB, fmt.Sprintf("WHERE %s LIMIT %d", search, shown+1), args...)
+		rows, err := index.Places.Select(ctx, s.Index.DB, fmt.Sprintf("WHERE %s LIMIT %d", search, shown+1), args...)
 		if err != nil {
 			return index.Run{}, err
 		}
-		if len(rows) == 1 && columns != places {
+		if len(rows) == 1 && columns != index.Places {
 			return s.widen(ctx, columns, rows[0])
 		} else if len(rows) == 1 {
 			return rows[0], nil
@@ -92,7 +89,7 @@ func (s *Store) traceRuns(ctx context.Context, run index.Run) ([]index.Run, erro
 	if run.Alone {
 		return []index.Run{run}, nil
 	}
-	return places.Select(ctx, s.Index.DB, fmt.Sprintf("WHERE trace_key = %d", run.TraceKey))
+	return index.Places.Select(ctx, s.Index.DB, fmt.Sprintf("WHERE trace_key = %d", run.TraceKey))
 }
 
 // Family returns the rows of a run and its descendants, parents first.
@@ -103,7 +100,7 @@ func (s *Store) Family(ctx context.Context, run index.Run) ([]index.Run, error) 
 
 // familyKeys returns the keys of the run that name names and of its descendants.
 func (s *Store) familyKeys(ctx context.Context, name string) (keys []audit.RunKey, err error) {
-	at, err := s.locate(ctx, places, name)
+	at, err := s.locate(ctx, index.Places, name)
 	for _, row := range familyIn(at.trace, at.run) {
 		keys = append(keys, row.Key)
 	}

@@ -38,6 +38,13 @@ func (s *Store) locate(ctx context.Context, columns *duck.Table[index.Run], name
 
 func (s *Store) locateAsOf(ctx context.Context, columns *duck.Table[index.Run], name string) (at located, err error) {
 	at.head = ctx.Value(asOfKey{}).(audit.Bounds).Head
+	if s.Live != nil && columns == index.Places {
+		at.trace = s.Live.PlacesAround(name)
+		if i := slices.IndexFunc(at.trace, func(r index.Run) bool { return r.ID == name && r.Listed }); i >= 0 {
+			at.run = at.trace[i]
+			return at, nil
+		}
+	}
 	if at.run, err = s.find(ctx, columns, name); err == nil {
 		at.trace, err = s.traceRuns(ctx, at.run)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 func (s *Store) streamRun(ctx context.Context, req EventsRequest, out *sender) error {
-	at, err := s.locate(ctx, places, req.Run)
+	at, err := s.locate(ctx, index.Places, req.Run)
 	if err != nil {
 		return err
 	}

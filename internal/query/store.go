@@ -37,6 +37,8 @@ type Live interface {
 	Sync(ctx context.Context, through int64) error
 	// Lag returns how many records the derived tables do not cover yet.
 	Lag() int64
+	// PlacesAround returns the [index.Places] of the runs in a run's trace, or nil if it takes a query.
+	PlacesAround(runID string) []index.Run
 	// Grown is closed once the log has a record after a position.
 	Grown(after int64) <-chan struct{}
 }
