@@ -24,7 +24,7 @@ func (s *Store) Bounds(ctx context.Context) (b audit.Bounds, err error) {
 
 // Read implements [audit.Reader].
 func (s *Store) Read(ctx context.Context, r audit.Range) ([]audit.Record, error) {
-	records, err := s.readShort(ctx, r, "")
+	records, err := s.readShort(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -33,11 +33,11 @@ func (s *Store) Read(ctx context.Context, r audit.Range) ([]audit.Record, error)
 
 // readShort reads a range's records and envelopes side by side, since each query unpacks 2,048
 // rows however few it wants.
-func (s *Store) readShort(ctx context.Context, r audit.Range, envelopeFilter string) ([]audit.Record, error) {
+func (s *Store) readShort(ctx context.Context, r audit.Range) ([]audit.Record, error) {
 	var envelopes []*audit.Envelope
 	var beside errgroup.Group
 	beside.Go(func() (err error) {
-		envelopes, err = s.envelopes(ctx, r, envelopeFilter)
+		envelopes, err = s.envelopes(ctx, r, "")
 		return err
 	})
 	rows, err := s.records(ctx, r, "", int(min(max(r.Through-r.After, 0), 4*audit.Page)))
@@ -55,15 +55,15 @@ func (s *Store) ReadRuns(ctx context.Context, keys []audit.RunKey, r audit.Range
 		// Up to shortRange positions, reading other runs' records costs less than waiting for the envelopes.
 		shortRange = 512
 	)
-	list := duck.List(keys)
 	whole := func(records []audit.Record) error { return s.yieldWhole(ctx, records, yield) }
 	if r.Through-r.After <= shortRange {
-		records, err := s.readShort(ctx, r, "AND run_key IN "+list)
-		if records = slices.DeleteFunc(records, func(r audit.Record) bool { return r.Text == "" }); len(records) == 0 {
+		records, err := s.readShort(ctx, r)
+		if records = slices.DeleteFunc(records, func(r audit.Record) bool { return r.Text == "" || !slices.Contains(keys, r.Key) }); len(records) == 0 {
 			return err
 		}
 		return whole(records)
 	}
+	list := duck.List(keys)
 	return audit.ReadWindows(r, whole, func(firstAfter int64) ([]*audit.Envelope, error) {
 		return s.envelopes(ctx, r, fmt.Sprintf("AND first_position > %d AND run_key IN %s LIMIT %d", firstAfter, list, audit.Page))
 	}, func(w audit.Window) ([]audit.Record, error) {
@@ -82,11 +82,19 @@ func (s *Store) ReadRuns(ctx context.Context, keys []audit.RunKey, r audit.Range
 	})
 }
 
+// inRange runs a query whose two parameters are a range, with any further clauses.
+func (s *Store) inRange(ctx context.Context, r audit.Range, clauses string, each func(*duck.Row), query string) error {
+	if clauses == "" {
+		return s.db.QueryOften(ctx, each, query, r.After, r.Through)
+	}
+	return s.db.Query(ctx, each, query+" "+clauses, r.After, r.Through)
+}
+
 // envelopes returns the envelopes that may have a record in the range, in order.
 func (s *Store) envelopes(ctx context.Context, r audit.Range, clauses string) ([]*audit.Envelope, error) {
 	var envelopes []*audit.Envelope
 	var resource string
-	err := s.db.Query(ctx, func(row *duck.Row) {
+	err := s.inRange(ctx, r, clauses, func(row *duck.Row) {
 		e := &audit.Envelope{First: row.Int(), Last: row.Int(), Key: audit.RunKey(row.Int()), Received: row.Int()}
 		copy(e.Salt[:], row.View())
 		if view := row.View(); view != resource {
@@ -95,8 +103,8 @@ func (s *Store) envelopes(ctx context.Context, r audit.Range, clauses string) ([
 		e.Resource, e.Text = resource, row.Text()
 		e.ParseText()
 		envelopes = append(envelopes, e)
-	}, fmt.Sprintf(`SELECT first_position, last_position, run_key, received_ns, salt, resource, envelope FROM envelopes
-		WHERE last_position > %d AND first_position <= %d %s`, r.After, r.Through, clauses))
+	}, `SELECT first_position, last_position, run_key, received_ns, salt, resource, envelope FROM envelopes
+		WHERE last_position > $1 AND first_position <= $2`)
 	slices.SortStableFunc(envelopes, func(a, b *audit.Envelope) int { return cmp.Compare(a.First, b.First) })
 	return envelopes, err
 }
@@ -110,7 +118,7 @@ type recordRows struct {
 // records leaves a large payload empty.
 func (s *Store) records(ctx context.Context, r audit.Range, filter string, expected int) (recordRows, error) {
 	rows := recordRows{make([]audit.Record, 0, expected), make([]int64, 0, expected)}
-	err := s.db.Query(ctx, func(row *duck.Row) {
+	err := s.inRange(ctx, r, filter, func(row *duck.Row) {
 		record := audit.Record{Position: row.Int(), Seq: event.NoSeq}
 		rows.envelopes = append(rows.envelopes, row.Int())
 		record.Name, record.Time = intern(row.View()), row.Int()*1e6+row.Int()
@@ -119,8 +127,8 @@ func (s *Store) records(ctx context.Context, r audit.Range, filter string, expec
 		}
 		record.ID, record.Tag, record.Payload = row.UUID(), uint8(row.Int()), row.Text()
 		rows.records = append(rows.records, record)
-	}, fmt.Sprintf(`SELECT position, envelope, name, time_ms, extra_ns, seq, id, tag, payload FROM records
-		WHERE position > %d AND position <= %d %s`, r.After, r.Through, filter))
+	}, `SELECT position, envelope, name, time_ms, extra_ns, seq, id, tag, payload FROM records
+		WHERE position > $1 AND position <= $2`)
 	return rows, err
 }
 

@@ -12,11 +12,15 @@ import (
 type Conn struct {
 	handle    mapping.Connection
 	appenders map[string]*appender
+	repeated  map[string]mapping.PreparedStatement
 }
 
 func (c *Conn) close() {
 	for _, a := range c.appenders {
 		a.close()
+	}
+	for _, statement := range c.repeated {
+		mapping.DestroyPrepare(&statement)
 	}
 	mapping.Disconnect(&c.handle)
 }
@@ -36,6 +40,18 @@ func (c *Conn) Query(each func(*Row), sql string, args ...any) error {
 		return err
 	}
 	defer mapping.DestroyPrepare(&statement)
+	return execute(statement, each, args...)
+}
+
+// queryAgain is Query for a constant text, which it parses only the first time.
+func (c *Conn) queryAgain(each func(*Row), sql string, args ...any) (err error) {
+	statement, ok := c.repeated[sql]
+	if !ok {
+		if statement, err = c.prepare(sql); err != nil {
+			return err
+		}
+		c.repeated[sql] = statement
+	}
 	return execute(statement, each, args...)
 }
 

@@ -137,7 +137,7 @@ func (db *DB) acquire() (*Conn, error) {
 			return nil, err
 		}
 	}
-	conn := &Conn{}
+	conn := &Conn{repeated: map[string]mapping.PreparedStatement{}}
 	if n := len(db.idle); n > 0 {
 		conn, db.idle = db.idle[n-1], db.idle[:n-1]
 	} else if mapping.Connect(db.handle, &conn.handle) == mapping.StateError {
@@ -237,4 +237,9 @@ func (db *DB) Exec(ctx context.Context, sql string, args ...any) error {
 // Query calls each for every row of a query's result.
 func (db *DB) Query(ctx context.Context, each func(*Row), sql string, args ...any) error {
 	return db.With(ctx, func(c *Conn) error { return c.Query(each, sql, args...) })
+}
+
+// QueryOften is Query for one of a few constant texts, which stay parsed.
+func (db *DB) QueryOften(ctx context.Context, each func(*Row), sql string, args ...any) error {
+	return db.With(ctx, func(c *Conn) error { return c.queryAgain(each, sql, args...) })
 }
