@@ -114,13 +114,18 @@ type Lines struct {
 	started bool
 }
 
-// Write sends whole lines at once.
-func (l *Lines) Write(lines []byte) (int, error) {
+// hold writes lines that may wait for the end of the response.
+func (l *Lines) hold(lines []byte) (int, error) {
 	if !l.started {
 		l.started = true
 		l.w.Header().Set("Content-Type", "application/x-ndjson")
 	}
-	n, err := l.w.Write(lines)
+	return l.w.Write(lines)
+}
+
+// Write sends whole lines at once.
+func (l *Lines) Write(lines []byte) (int, error) {
+	n, err := l.hold(lines)
 	if err != nil {
 		return n, err
 	}
@@ -142,7 +147,7 @@ func DefineStream[S, Req any](t *Routes[S], name string, need Permission, serve 
 		lines := &Lines{w: w}
 		switch err := serve(server, r.Context(), req, lines); {
 		case err == nil:
-			_, _ = lines.Write([]byte(endLine + "\n")) // the caller has gone
+			_, _ = lines.hold([]byte(endLine + "\n")) // the caller has gone
 		case !lines.started:
 			return err
 		case r.Context().Err() == nil:

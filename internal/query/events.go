@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/tidwall/gjson"
 
@@ -45,6 +46,15 @@ const cursorPrefix = `{"cursor":`
 
 // sendBytes is how much a stream gathers for one write.
 const sendBytes = 128 << 10
+
+// buffers hold a write's worth of lines. A lookup is short enough for growing one to count.
+var buffers = sync.Pool{New: func() any { return new(make([]byte, 0, 2*sendBytes)) }}
+
+// borrow returns an empty buffer, and how to give it back.
+func borrow() (buffer []byte, giveBack func()) {
+	b := buffers.Get().(*[]byte)
+	return *b, func() { buffers.Put(b) }
+}
 
 var errLimit = errors.New("the limit is reached")
 
@@ -98,7 +108,9 @@ func (s *Store) streamEvents(ctx context.Context, req EventsRequest, lines *api.
 	if req.Limit < 0 {
 		return api.Invalid("the limit is %d: use a positive number, or 0 for no limit", req.Limit)
 	}
-	out := &sender{lines: lines, left: req.Limit}
+	buffer, giveBack := borrow()
+	defer giveBack()
+	out := &sender{lines: lines, left: req.Limit, buffer: buffer}
 	if out.wanted, err = req.compile(); err != nil {
 		return err
 	}

@@ -90,7 +90,10 @@ func (s *sorter) send() (err error) {
 }
 
 func (s *Store) sendInTimeOrder(ctx context.Context, family []index.Run, through int64, skip int, out *sender) error {
+	buffer, giveBack := borrow()
+	defer giveBack()
 	events := newSorter(skip, out)
+	events.text.tail = buffer
 	defer events.text.close()
 	err := s.ReadRuns(ctx, family, audit.Range{Through: through}, func(r *audit.Record) {
 		if out.wanted(r) {
