@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -121,36 +120,24 @@ func (fl floor) commitInGroups(waiting chan chan error) {
 	}
 }
 
-// place is where a trace lies in the log.
-type place struct {
-	Trace   string `db:"trace"`
-	After   int64  `db:"after"`
-	Through int64  `db:"through"`
-}
-
-// lookUpMillis times a server that finds a trace in a table in memory, and sends its payloads.
+// lookUpMillis times a server that knows where each trace lies, and sends its payloads.
 func (fl floor) lookUpMillis(load *workload.Load) float64 {
-	var places []place
+	places := map[string]audit.Range{}
 	for _, c := range fl.commits {
 		for _, e := range c.Envelopes {
-			if trace := hex.EncodeToString(e.OTelTrace[:]); len(places) == 0 || places[len(places)-1].Trace != trace {
-				places = append(places, place{Trace: trace, After: e.First - 1})
+			trace := hex.EncodeToString(e.OTelTrace[:])
+			at, known := places[trace]
+			if !known {
+				at.After = e.First - 1
 			}
-			places[len(places)-1].Through = max(places[len(places)-1].Through, e.Last)
+			places[trace] = audit.Range{After: at.After, Through: max(at.Through, e.Last)}
 		}
 	}
-	table, index := duck.NewTable[place]("places"), must(duck.Open("", duck.Options{Settings: map[string]string{"threads": "1"}}))
-	defer index.Close()
-	check(index.Transaction(context.Background(), func(c *duck.Conn) error { return errors.Join(c.Exec(table.Definition()), table.Append(c, places)) }))
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// The caller counts the events, and so sees any error.
-		found, _ := table.Select(r.Context(), index, "WHERE trace = "+duck.Quote(r.URL.RawQuery))
+		records, _ := fl.store.Read(r.Context(), places[r.URL.RawQuery]) // the caller counts the events, and so sees any error
 		var payloads []byte
-		for _, at := range found {
-			records, _ := fl.store.Read(r.Context(), audit.Range{After: at.After, Through: at.Through})
-			for i := range records {
-				payloads = append(payloads, records[i].Payload...)
-			}
+		for i := range records {
+			payloads = append(payloads, records[i].Payload...)
 		}
 		_, _ = w.Write(payloads)
 	}))
