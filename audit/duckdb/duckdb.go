@@ -58,6 +58,7 @@ func Open(ctx context.Context, config Config, readOnly bool) (*Store, error) {
 		"checkpoint_threshold": "32MB",
 		"fsync_mode":           "FULL",
 	})
+	options.HelpCheckpoints = true
 	db, err := duck.Open(config.Path, options)
 	if errors.Is(err, duck.ErrLocked) {
 		return nil, fmt.Errorf("%w: %w", audit.ErrBusy, err)

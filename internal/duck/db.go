@@ -225,7 +225,7 @@ func (db *DB) Transaction(ctx context.Context, work func(*Conn) error) error {
 		if err := work(c); err != nil {
 			return err
 		}
-		return c.Exec("COMMIT")
+		return db.commit(c)
 	})
 }
 

@@ -18,6 +18,8 @@ type Options struct {
 	// memory_limit, which must be set too. DuckDB itself keeps every block it has written or read
 	// until it reaches that limit, which has to be high enough for the largest query.
 	Cache string
+	// HelpCheckpoints gives a checkpoint one thread more than the setting threads.
+	HelpCheckpoints bool
 }
 
 // ForStore returns the options of a file that is appended to all the time, with further settings.
