@@ -52,7 +52,7 @@ func Open(ctx context.Context, config Config, readOnly bool) (*Store, error) {
 			return nil, err
 		}
 	}
-	options := duck.ForStore(readOnly, 16<<10, "48MB", map[string]string{
+	options := duck.ForStore(readOnly, 16<<10, "32MB", map[string]string{
 		"memory_limit": cmp.Or(config.MemoryLimit, "256MB"),
 		// This much is held uncompressed in memory, and the commit that passes it waits for the checkpoint.
 		"checkpoint_threshold": "32MB",

@@ -172,7 +172,7 @@ func (db *DB) release(conn *Conn, err error) {
 // trimCache lowers the memory limit for an instant, in which no other call may run.
 func (db *DB) trimCache(conn *Conn) {
 	// It also makes DuckDB give its free pages to the system, and each is then a page fault to get back.
-	const every = 3 * time.Second
+	const every = 2 * time.Second
 	if db.options.Cache == "" || db.options.ReadOnly || db.path == "" || db.inUse > 1 || time.Since(db.trimmed) < every {
 		return
 	}

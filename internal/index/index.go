@@ -56,7 +56,7 @@ type Index struct {
 }
 
 func openFile(path string, readOnly bool) (*duck.DB, error) {
-	db, err := duck.Open(path, duck.ForStore(readOnly, 8<<10, "24MB", map[string]string{
+	db, err := duck.Open(path, duck.ForStore(readOnly, 8<<10, "12MB", map[string]string{
 		"memory_limit":         "256MB",
 		"checkpoint_threshold": "8MB",
 	}))
