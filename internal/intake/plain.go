@@ -124,12 +124,12 @@ func (p *plainReader) logRecord(message []byte) bool {
 	var time, observed uint64
 	var body []byte
 	plain, led := true, false
-	for f, rest := (fields{rest: message}), message; plain && f.next(); rest = f.rest {
+	// Declared in the loop, it would be copied for each turn.
+	f := fields{rest: message}
+	for rest := message; plain && f.next(); rest = f.rest {
 		if f.tag == logAttribute && !led {
-			if f.rest, led = p.readLead(d, rest), true; len(f.rest) < len(rest) {
-				continue
-			}
-			f.next()
+			f.rest, led = p.readLead(d, rest), true
+			continue
 		}
 		switch f.tag {
 		case 1<<3 | fixed64:
@@ -155,7 +155,7 @@ func (p *plainReader) logRecord(message []byte) bool {
 		return false
 	}
 	if d.Time = int64(cmp.Or(time, observed)); len(body) > 0 {
-		f := fields{rest: body}
+		f = fields{rest: body}
 		f.next()
 		value, scalar := f.scalar()
 		if !scalar {

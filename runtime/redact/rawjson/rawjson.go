@@ -53,6 +53,9 @@ func Scalar(s string, i int) (end int, strict bool, err error) {
 		return end, true, err
 	}
 	rest := s[min(i, len(s)):]
+	if len(rest) >= len("null") && rest[:len("null")] == "null" { // the usual one, and compared without a call
+		return i + len("null"), true, nil
+	}
 	for n, word := range literals {
 		if strings.HasPrefix(rest, word) {
 			return i + len(word), n < 3, nil
