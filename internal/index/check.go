@@ -43,7 +43,6 @@ type storedRun struct {
 
 type derivedRun struct {
 	scope.Location
-	trace int64
 	sums
 	// These are what linking a conversation reads and changes.
 	turn    turn
@@ -129,11 +128,11 @@ func (c *Check) derive(ctx context.Context) error {
 			rows := RowsOf(r)
 			// These outlive the trace, and as parts of its envelopes' text would keep all of that.
 			rows.Run.ID, rows.Run.AgentID = strings.Clone(r.ID), strings.Clone(r.AgentID)
-			d := &derivedRun{RunID: rows.Run.ID, First: r.FirstPosition, Last: r.LastPosition, trace: rows.Run.TraceKey, reviews: rows.Reviews}
+			d := &derivedRun{RunID: rows.Run.ID, First: r.FirstPosition, Last: r.LastPosition, Trace: r.Trace, reviews: rows.Reviews}
 			d.turn, d.sums[0] = c.split(rows.Run)
 			d.sums[1], d.sums[2], d.sums[4] = sum(c.seed, rows.Calls), sum(c.seed, rows.Tools), sum(c.seed, rows.Signals)
-			if before := c.derived[r.Key]; before == nil || before.trace != d.trace {
-				c.traces[d.trace] = append(c.traces[d.trace], r.Key)
+			if before := c.derived[r.Key]; before == nil || before.Trace != d.Trace {
+				c.traces[rows.Run.TraceKey] = append(c.traces[rows.Run.TraceKey], r.Key)
 			}
 			c.derived[r.Key] = d
 		}
@@ -159,7 +158,7 @@ func (c *Check) Locate(_ context.Context, runs []audit.RunKey, traces [][16]byte
 	}
 	for _, id := range traces {
 		for _, key := range c.traces[TraceKey(id)] {
-			if d := c.derived[key]; d.trace == TraceKey(id) {
+			if d := c.derived[key]; d.Trace == id {
 				locations = append(locations, d.Location)
 			}
 		}

@@ -121,8 +121,8 @@ func (x *Index) Locate(ctx context.Context, runs []audit.RunKey, traces [][16]by
 			continue
 		}
 		err = errors.Join(err, x.DB.Query(ctx, func(r *duck.Row) {
-			locations = append(locations, scope.Location{RunID: r.Text(), First: r.Int(), Last: r.Int()})
-		}, "SELECT run_id, first_position, last_position FROM run_rows WHERE "+column+" IN "+list))
+			locations = append(locations, scope.Location{RunID: r.Text(), First: r.Int(), Last: r.Int(), Trace: parseTrace(r.View())})
+		}, "SELECT run_id, first_position, last_position, otel_trace_id FROM run_rows WHERE "+column+" IN "+list))
 	}
 	return locations, err
 }

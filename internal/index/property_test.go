@@ -41,6 +41,9 @@ func bentStream(random *rand.Rand) (events []event.Event) {
 		for seq := range int64(1 + random.IntN(40)) {
 			at += int64(random.IntN(3)) * 1e6
 			envelope.ScopeID = pick(random, "", "session:1", "turn:1", "turn:2", "tool:1", "tool:2", "subagent:1")
+			if random.IntN(40) == 0 { // the run is in whichever trace its earliest event so far names
+				envelope.TraceID = fmt.Sprint("trace-", random.IntN(5))
+			}
 			events = append(events, event.Event{
 				ID: uuid.UUID{14: byte(run), 15: byte(seq)}, Name: pick(random, names...), Time: at, Seq: seq, Envelope: envelope,
 				Payload: fmt.Sprintf(`{"model":%q,"status":%q,"stop_reason":%q,"tool_name":"shell","tool_call_id":%q,"skill_id":"s","child_agent_id":%q,"verdict":"pass"%s}`,

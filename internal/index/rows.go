@@ -115,8 +115,10 @@ func TraceKey(id [16]byte) int64 {
 }
 
 // Trace returns the run's OTel trace id.
-func (r *Run) Trace() (id [16]byte) {
-	_, _ = hex.Decode(id[:], []byte(r.OTelTraceID[:min(len(r.OTelTraceID), 32)])) // this package wrote it
+func (r *Run) Trace() [16]byte { return parseTrace(r.OTelTraceID) }
+
+func parseTrace(digits string) (id [16]byte) {
+	_, _ = hex.Decode(id[:], []byte(digits[:min(len(digits), 32)])) // this package wrote it
 	return id
 }
 

@@ -14,6 +14,7 @@ import (
 type Location struct {
 	RunID       string
 	First, Last int64
+	Trace       [16]byte
 }
 
 // Directory knows the runs that an [Assembler] was given before, or that came before it started.
@@ -52,6 +53,8 @@ type Assembler[S any] struct {
 type member[S any] struct {
 	Run
 	entry *Entry[S]
+	// located is the trace that the directory has the run in, until the run is built.
+	located *[16]byte
 	// whole is set once the run's earlier records are in, and dirty until it is built again.
 	whole, dirty bool
 	weight       int
@@ -133,6 +136,11 @@ func (a *Assembler[S]) Assemble(ctx context.Context, also ...[16]byte) ([]*Entry
 		}
 		for _, m := range a.dirty {
 			m.build()
+			// A late record can move a run, and the trace that it leaves then changes too.
+			if m.located != nil && *m.located != m.Trace {
+				touch(*m.located)
+			}
+			m.located = nil
 			if m.dirty = false; m.entry != nil && touch(m.entry.ID).ID != m.Trace {
 				m.entry.Runs, m.entry = slices.DeleteFunc(m.entry.Runs, func(r *Run) bool { return r == &m.Run }), nil
 			}
@@ -179,8 +187,10 @@ func (a *Assembler[S]) load(ctx context.Context, entries []*Entry[S]) error {
 	keys = keys[:0]
 	span := audit.Range{After: a.through}
 	for _, at := range locations {
-		if a.runs[at.RunID] == nil {
+		if m := a.runs[at.RunID]; m == nil {
 			before[at.RunID] = a.through + 1
+		} else if m.entry == nil {
+			m.located = &at.Trace
 		}
 		if at.First < before[at.RunID] {
 			keys = append(keys, audit.KeyOf(at.RunID))
