@@ -53,8 +53,6 @@ type Assembler[S any] struct {
 type member[S any] struct {
 	Run
 	entry *Entry[S]
-	// located is the trace that the directory has the run in, until the run is built.
-	located *[16]byte
 	// whole is set once the run's earlier records are in, and dirty until it is built again.
 	whole, dirty bool
 	weight       int
@@ -135,13 +133,12 @@ func (a *Assembler[S]) Assemble(ctx context.Context, also ...[16]byte) ([]*Entry
 			break
 		}
 		for _, m := range a.dirty {
-			m.build()
-			// A late record can move a run, and the trace that it leaves then changes too.
-			if m.located != nil && *m.located != m.Trace {
-				touch(*m.located)
+			// The trace that a run was in changes, also if a late record now moves it to another.
+			if m.Trace != [16]byte{} {
+				touch(m.Trace)
 			}
-			m.located = nil
-			if m.dirty = false; m.entry != nil && touch(m.entry.ID).ID != m.Trace {
+			m.build()
+			if m.dirty = false; m.entry != nil && m.entry.ID != m.Trace {
 				m.entry.Runs, m.entry = slices.DeleteFunc(m.entry.Runs, func(r *Run) bool { return r == &m.Run }), nil
 			}
 			if m.entry == nil {
@@ -190,7 +187,7 @@ func (a *Assembler[S]) load(ctx context.Context, entries []*Entry[S]) error {
 		if m := a.runs[at.RunID]; m == nil {
 			before[at.RunID] = a.through + 1
 		} else if m.entry == nil {
-			m.located = &at.Trace
+			m.Trace = at.Trace
 		}
 		if at.First < before[at.RunID] {
 			keys = append(keys, audit.KeyOf(at.RunID))
